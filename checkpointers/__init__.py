@@ -1,0 +1,1 @@
+"""SQL persistence for any LangGraph graph."""

@@ -1,0 +1,1 @@
+"""One module per graph node. Nodes do the I/O; the rules live in `routing_graph`."""
