@@ -104,6 +104,7 @@ class Registry(Section):
         for key, message in self._mistakes():
             detail = InitErrorDetails(type="value_error", loc=key, input=None, ctx={"error": message})
             raise ValidationError.from_exception_data("Registry", [detail], hide_input=True)
+        _ = self._resolver  # indexed now, so that the first resolve is as quick as any other
         return self
 
     def _mistakes(self) -> Iterator[tuple[Key, str]]:

@@ -1,7 +1,7 @@
 """The rules that bind work to a model. Pure: no clock, no environment, no I/O."""
 
-from collections.abc import Iterable, Mapping
-from functools import lru_cache
+from collections.abc import Iterable, Mapping, Set
+from itertools import filterfalse
 from typing import NamedTuple, get_args
 
 from routing_graph.policy.catalog import Catalog
@@ -21,14 +21,24 @@ class Work(NamedTuple):
     resumed: bool
 
 
+class Rule(NamedTuple):
+    """The rows that meet one demand of the work, and what is wrong with the others."""
+
+    rows: Set[str]
+    otherwise: str
+
+
 class Resolver:
     def __init__(self, catalog: Catalog, primary: str | None, lanes: Mapping[Role, Lane]) -> None:
         self.catalog = catalog
         self.lanes = {role: lanes.get(role, Lane()) for role in ROLES.values()}
-        heads = catalog.expand([primary] if primary else self.lanes["coordinator"].chain[:1])
-        self.primary = next((key for key in heads if catalog.rows[key].usable), None)
-        # Remembered per kind of work, so that a long chain is walked once.
-        self._chain = lru_cache(maxsize=1024)(self._walk)
+        self.primary = catalog.expand([primary] if primary else self.lanes["coordinator"].chain[:1])
+        self.role_chains = {role: catalog.expand(lane.chain) for role, lane in self.lanes.items()}
+        self.class_chains = {name: catalog.expand(task.chain) for name, task in catalog.classes.items()}
+        for name, task in catalog.classes.items():
+            if task.free_eligible:
+                keys = self.class_chains[name]
+                self.class_chains[name] = _ahead((k for k in keys if catalog.rows[k].allowance == "unlimited"), keys)
 
     def resolve(
         self, model: str | None, provider: str | None, effort: str | None, profile: str, task_class: str, resumed: bool
@@ -36,8 +46,20 @@ class Resolver:
         if profile not in ROLES:
             raise PolicyError(unknown("profile", profile, ROLES))
         work = Work(ROLES[profile], self.catalog.task_class(task_class), effort, resumed)
-        key, fallbacks, reason = self._chain(work, model, provider)
-        return self._bind(work, key, fallbacks, 0, reason)
+        keys, reason = self._candidates(work, model, provider)
+        if not (able := self._able(work, keys)):
+            causes = "; ".join(self._obstacle(work, key) for key in keys[:5]) or "its chain is empty"
+            raise PolicyError(
+                f"No model can take {work.task_class} work as the {work.role}: {causes}. "
+                f"Add one that can to the chain of the class or of the {work.role}."
+            )
+        chosen, fit = able[0], self._taking_effort(work, able)
+        if fit[:1] != (chosen,):
+            efforts = ", ".join(self.catalog.rows[chosen].efforts or ())
+            fix = f"Choose from: {efforts}." if efforts else "It takes none, so leave the effort out."
+            raise PolicyError(f"{chosen} does not support effort {effort!r}. {fix}")
+        reason += "".join(f" {self._obstacle(work, key)}." for key in keys[: min(keys.index(chosen), 3)])
+        return self._bind(work, chosen, fit[1:], 0, reason)
 
     def fall_back(self, record: RoutingRecord) -> RoutingRecord | None:
         work = self._work_of(record)
@@ -62,70 +84,57 @@ class Resolver:
         name = self.catalog.task_class(record.task_class)
         return Work(record.agent_type_id, name, record.effort, record.continuity_mode == "resumed")
 
-    def _walk(self, work: Work, model: str | None, provider: str | None) -> tuple[str, tuple[str, ...], str]:
-        """The row to bind, its fallbacks and the reason."""
-        keys, reason = self._candidates(work, model, provider)
-        obstacles = {key: self._obstacle(work, key) for key in keys}
-        chosen = next((key for key in keys if not obstacles[key]), None)
-        if chosen is None:
-            causes = "; ".join(f"{key} {obstacles[key]}" for key in keys[:5]) or "its chain is empty"
-            raise PolicyError(
-                f"No model can take {work.task_class} work as the {work.role}: {causes}. "
-                f"Add one that can to the chain of the class or of the {work.role}."
-            )
-        if not self._takes_effort(work, chosen):
-            efforts = ", ".join(self.catalog.rows[chosen].efforts or ())
-            fix = f"Choose from: {efforts}." if efforts else "It takes none, so leave the effort out."
-            raise PolicyError(f"{chosen} does not support effort {work.effort!r}. {fix}")
-        position = keys.index(chosen)
-        reason += "".join(f" {key} {obstacles[key]}." for key in keys[: min(position, 3)])
-        return chosen, self._fit(work, keys[position + 1 :]), reason
-
     def _candidates(self, work: Work, model: str | None, provider: str | None) -> tuple[tuple[str, ...], str]:
-        catalog, task, lane = self.catalog, self.catalog.classes[work.task_class], self.lanes[work.role]
+        catalog, task = self.catalog, self.catalog.classes[work.task_class]
         if task.must_stay:
-            if self.primary is None:
+            if not self.primary:
                 raise PolicyError(f"{work.task_class} work stays on the primary model. Set 'primary' in the registry.")
-            return catalog.expand([self.primary, *lane.chain]), f"{work.task_class} must stay on the primary model."
+            return self._staying(work), f"{work.task_class} must stay on the primary model."
 
-        keys = catalog.expand(task.chain or lane.chain)
-        reason = f"The chain of {work.task_class if task.chain else f'the {work.role}'}."
-        if task.chain and task.free_eligible:
-            keys = tuple(sorted(keys, key=lambda key: catalog.rows[key].allowance != "unlimited"))
-            reason = f"The chain of {work.task_class}, unlimited allowances first."
+        keys = self.class_chains[work.task_class] or self.role_chains[work.role]
         if model is not None:
             name = model if provider is None or model.startswith(f"{provider}:") else f"{provider}:{model}"
-            return catalog.expand([*catalog.usable(name), *keys]), f"{name} was asked for."
+            return _ahead(catalog.usable(name), keys), f"{name} was asked for."
         if provider is not None:
-            if not (served := [key for key in keys if catalog.rows[key].provider == provider]):
+            if not (served := _among(catalog.by_provider.get(provider, set()), keys)):
                 providers = dict.fromkeys(catalog.rows[key].provider for key in keys)
                 raise PolicyError(unknown(f"provider for {work.task_class} work", provider, providers))
-            return catalog.expand([*served, *keys]), f"Provider {provider} was asked for."
-        return keys, reason
+            return _ahead(served, keys), f"Provider {provider} was asked for."
+        if not task.chain:
+            return keys, f"The chain of the {work.role}."
+        return keys, f"The chain of {work.task_class}{', unlimited allowances first' if task.free_eligible else ''}."
 
-    def _obstacle(self, work: Work, key: str) -> str | None:
-        """Why the row cannot take the work. Every binding passes through here."""
-        row, task = self.catalog.rows.get(key), self.catalog.classes[work.task_class]
-        if row is None:  # a saved record can outlive its rows
-            return "is not in the registry"
-        if not row.usable:
-            return "is deprecated" if row.enabled else "is disabled"
+    def _staying(self, work: Work) -> tuple[str, ...]:
+        """The primary model's rows. The coordinator's own turns may also use the stand-ins named for that role."""
+        own_turn = (work.role, work.task_class) == ("coordinator", "orchestration")
+        return _ahead(self.primary, self.role_chains["coordinator"]) if own_turn else self.primary
+
+    def _rules(self, work: Work) -> list[Rule]:
+        """Every binding passes all of these, whether it is the first, a fallback or an escalation."""
+        catalog, task = self.catalog, self.catalog.classes[work.task_class]
+        rules = [Rule(catalog.in_use, "is disabled or deprecated")]
         if task.must_stay:
-            own_turn = (work.role, work.task_class) == ("coordinator", "orchestration")
-            named = own_turn and any(key in self.catalog.keys(name) for name in self.lanes["coordinator"].chain)
-            return None if key == self.primary or named else "is not the primary model"
-        if missing := [need for need in task.needs if need not in row.capabilities]:
-            return f"lacks {', '.join(missing)}"
-        if work.resumed and task.structural and not row.deterministic:
-            return "is nondeterministic, and structural work is being resumed"
-        return None
+            return [*rules, Rule(set(self._staying(work)), "is not the primary model")]
+        rules += [Rule(catalog.by_capability.get(need, set()), f"lacks {need}") for need in task.needs]
+        if work.resumed and task.structural:
+            rules.append(Rule(catalog.deterministic, "is nondeterministic, and structural work is being resumed"))
+        return rules
 
-    def _takes_effort(self, work: Work, key: str) -> bool:
-        efforts = self.catalog.rows[key].efforts
-        return work.effort is None or efforts is None or work.effort in efforts
+    def _obstacle(self, work: Work, key: str) -> str:
+        return next(f"{key} {rule.otherwise}" for rule in self._rules(work) if key not in rule.rows)
 
-    def _fit(self, work: Work, keys: Iterable[str]) -> tuple[str, ...]:
-        return tuple(key for key in keys if not self._obstacle(work, key) and self._takes_effort(work, key))
+    def _able(self, work: Work, keys: tuple[str, ...]) -> tuple[str, ...]:
+        for rule in self._rules(work):
+            keys = _among(rule.rows, keys)
+        return keys
+
+    def _taking_effort(self, work: Work, keys: tuple[str, ...]) -> tuple[str, ...]:
+        if work.effort is None:
+            return keys
+        return _among(self.catalog.by_effort.get(work.effort, self.catalog.any_effort), keys)
+
+    def _fit(self, work: Work, keys: tuple[str, ...]) -> tuple[str, ...]:
+        return self._taking_effort(work, self._able(work, keys))
 
     def _bind(self, work: Work, key: str, fallbacks: tuple[str, ...], stage: int, reason: str) -> RoutingRecord:
         row, task = self.catalog.rows[key], self.catalog.classes[work.task_class]
@@ -149,3 +158,13 @@ class Resolver:
             reason=reason,
             task_class=work.task_class,
         )
+
+
+def _among(rows: Set[str], keys: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(filter(rows.__contains__, keys))
+
+
+def _ahead(first: Iterable[str], keys: tuple[str, ...]) -> tuple[str, ...]:
+    """`first`, then the other keys in their order."""
+    head = tuple(first)
+    return (*head, *filterfalse(set(head).__contains__, keys))

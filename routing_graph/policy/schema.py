@@ -1,6 +1,7 @@
 """The parts of a registry."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -56,7 +57,7 @@ class Row(Offer):
 
     @property
     def key(self) -> str:
-        return f"{self.provider}:{self.model}"
+        return sys.intern(f"{self.provider}:{self.model}")  # sets then compare keys by identity
 
     @property
     def usable(self) -> bool:

@@ -124,9 +124,9 @@ def _settle_keys(mapping: yaml.MappingNode, key: Key) -> None:
 
 
 def _overlay(base: Any, top: Any) -> Any:
-    if isinstance(base, dict) and isinstance(top, dict | None):
-        return base | {key: _overlay(base.get(key), value) for key, value in (top or {}).items()}
-    return top
+    if isinstance(base, dict) and isinstance(top, dict):
+        return base | {key: _overlay(base.get(key), value) for key, value in top.items()}
+    return base if top is None else top
 
 
 def _depth(data: Any, key: Key) -> int:
