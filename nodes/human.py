@@ -1,0 +1,29 @@
+"""Waits for a person. It has no effects and writes no journal, since LangGraph runs it again on every resume."""
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.errors import GraphInterrupt
+from langgraph.types import interrupt
+
+from routing_graph import pauses
+from routing_graph.arrivals import CONTROLS
+from routing_graph.io import Async
+from routing_graph.journal import Data, plain
+from routing_graph.ledger import open_ledger
+from routing_graph.nodes.intake import has_input
+from routing_graph.nodes.shell import Shell
+
+
+class Human(Shell):
+    name = "human"
+
+    async def run(self, io: Async, state: Data, config: RunnableConfig) -> Data:
+        with open_ledger(state["journal"]) as ledger:
+            pause, steered = ledger.pause, has_input(state, ledger)
+        passed = {key: state[key] for key in CONTROLS if state.get(key)}
+        try:
+            if pause:
+                passed["human_answer"] = {"pause": pause.id, "value": plain(interrupt(pauses.payload(pause)))}
+        except GraphInterrupt:
+            if not steered:
+                raise
+        return passed

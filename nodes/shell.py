@@ -1,0 +1,112 @@
+"""What every node and edge does around its own work: read the journal, settle it, and write what is new."""
+
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any
+
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.graph import END
+from langgraph.runtime import get_runtime
+from langgraph.types import Command
+
+from routing_graph import journal as j
+from routing_graph import steps
+from routing_graph.flow import decide, settle
+from routing_graph.internals import saver_of
+from routing_graph.io import ASYNC, BLOCKING, Async, drive
+from routing_graph.ledger import open_ledger
+from routing_graph.nodes.intake import has_input, take_in
+from routing_graph.nodes.visit import Visit
+from routing_graph.rows import rows
+from routing_graph.rules import Rules
+from routing_graph.setup import Setup
+
+_NODES: dict[type, str] = {
+    steps.Run: "tools",
+    steps.Assess: "assessment",
+    steps.Advise: "advisor",
+    steps.Wait: "human",
+    steps.Learn: "experience",
+    steps.End: END,
+}
+
+
+def node_of(step: object) -> str:
+    return step.desks[0].profile if isinstance(step, steps.Think) else _NODES.get(type(step), "intake")
+
+
+class Shell(Runnable[Any, Any]):
+    """One body for `invoke` and `ainvoke`."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup = setup
+
+    async def run(self, io: Async, state: j.Data, config: RunnableConfig) -> Any:
+        raise NotImplementedError
+
+    def rules(self, config: RunnableConfig) -> Rules:
+        return self.setup.rules if saver_of(config) else self.setup.rules_without_saver
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return drive(self.run(BLOCKING, input, config or {}))
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await self.run(ASYNC, input, config or {})
+
+
+class Edge(Shell):
+    name = "next_step"
+
+    def __init__(self, setup: Setup, targets: Collection[str]) -> None:
+        super().__init__(setup)
+        self.targets = targets
+
+    async def run(self, io: Async, state: j.Data, config: RunnableConfig) -> str:
+        with open_ledger(state["journal"]) as ledger:
+            if any(message.id not in ledger.seen for message in state["messages"][-1:]):
+                return "intake"
+            target = node_of(decide(ledger, self.rules(config)))
+        return target if target in self.targets else "intake"
+
+
+class Node(Shell):
+    def __init__(self, name: str, setup: Setup, body: Callable[[Visit, Any], Awaitable[None]] | None) -> None:
+        super().__init__(setup)
+        self.name, self.body = name, body
+
+    async def run(self, io: Async, state: j.Data, config: RunnableConfig) -> Any:
+        rules = self.rules(config)
+        with open_ledger(state["journal"]) as ledger:
+            visit = Visit(io, self.setup, rules, ledger, state, config, get_runtime())
+            # `Command(update=...)` skips the entry node, so any node may be the first to see new input.
+            if self.body is None or has_input(state, ledger):
+                await take_in(visit)
+            elif node_of(step := settle(ledger, rules)) == self.name:
+                await self.body(visit, step)
+            settle(ledger, rules)
+            update = _update(visit)
+        for event in update.get("journal", ()):
+            visit.runtime.stream_writer({"routing_graph": event})
+        return [Command(update=update), *visit.commands] if visit.commands else update
+
+
+def _update(visit: Visit) -> j.Data:
+    ledger, rules = visit.ledger, visit.rules
+    events = [event for event, _ in ledger.history[len(ledger.history) - len(ledger.fresh) :]]
+    update: j.Data = {}
+    for event in events:
+        if isinstance(event, j.Requested) and rules.outputs:
+            update["structured_response"] = None
+        if isinstance(event, j.Answered):
+            request = ledger.request
+            about = {
+                "completion": event.completion,
+                "route": request.route,
+                "unit": event.unit,
+                "request": request.began.id,
+            }
+            visit.said.append(AIMessage(event.text, id=event.message, response_metadata=about | {"by": event.by}))
+            if event.structured:
+                update["structured_response"] = rules.outputs[event.structured["name"]](event.structured["args"])
+    written = {"journal": ledger.fresh, "messages": visit.said, "lineage_rows": list(rows(ledger, events))}
+    return update | {key: value for key, value in written.items() if value}

@@ -1,0 +1,134 @@
+"""Runs task tools. A writing call runs only if this run is the first to mark it as started."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+from langchain.agents.middleware import ToolCallRequest
+from langchain_core.messages import ToolMessage, convert_to_messages
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
+
+from routing_graph import journal as j
+from routing_graph.io import ASYNC, BLOCKING, Async, drive, through
+from routing_graph.markers import Marker
+from routing_graph.nodes.visit import Visit
+from routing_graph.protocol.ownership import named_paths, outside
+from routing_graph.protocol.results import UNCERTAIN, Refusal, result
+from routing_graph.protocol.transition import permit_rewritten
+from routing_graph.setup import Setup
+from routing_graph.steps import Run
+from routing_graph.views.framing import quote, split
+from routing_graph.views.view import view_of
+from routing_graph.work import Call, Desk
+
+_running: ContextVar[tuple[Visit, Desk, Call]] = ContextVar("running")
+
+
+class Tools:
+    def __init__(self, setup: Setup) -> None:
+        self.node = ToolNode(
+            list(setup.tools.values()),
+            wrap_tool_call=lambda request, run: drive(_guarded(BLOCKING, request, run)),
+            awrap_tool_call=partial(_guarded, ASYNC),
+        )
+
+    async def __call__(self, visit: Visit, step: Run) -> None:
+        ledger, rules = visit.ledger, visit.rules
+        states = {
+            desk.id: visit.agent_state(
+                list(view_of(ledger, rules, desk, visit.setup.models.window(desk.model)).messages)
+            )
+            for desk, _ in step.calls
+        }
+        outcomes = await visit.io.gather(
+            [partial(self._run, visit, desk, call, states[desk.id]) for desk, call in step.calls]
+        )
+        for (desk, call), outcome in zip(step.calls, outcomes, strict=True):
+            if isinstance(outcome, GraphBubbleUp) and len(outcomes) > 1:
+                ledger.record([j.Isolated(desk=desk.id, call=call.id)])
+            elif isinstance(outcome, Exception):
+                raise outcome
+            else:
+                ledger.record([_result(visit, desk, call, outcome)])
+
+    async def _run(self, visit: Visit, desk: Desk, call: Call, state: Any) -> ToolMessage | None:
+        """None means that the call may have run before."""
+        marker = Marker(visit.io, visit.config, desk, call) if visit.rules.effects[call.name].writes else None
+        if marker and not await marker.claim():
+            return None
+        tool_call = {"type": "tool_call", "id": call.id, "name": call.name, "args": deepcopy(call.args)}
+        given = {"__type": "tool_call_with_context", "tool_call": tool_call, "state": state}
+        tool, config = visit.setup.tools[call.name], visit.config_for(desk)
+        token = _running.set((visit, desk, call))
+        try:
+            if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
+                output = await visit.io.call(self.node.ainvoke, given, config)
+            else:
+                output = await visit.io.method(self.node, "invoke", given, config)
+        except GraphBubbleUp:
+            if marker:
+                await marker.release()
+            raise
+        except Exception as error:
+            return ToolMessage(f"{type(error).__name__}: {error}", tool_call_id=call.id, status="error")
+        finally:
+            _running.reset(token)
+        return _message(visit, call, output)
+
+
+async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
+    visit, desk, call = _running.get()
+
+    async def innermost(passed: ToolCallRequest) -> Any:
+        final = Call(call.id, passed.tool_call["name"], j.plain(passed.tool_call["args"]))
+        try:
+            if final.fingerprint != call.fingerprint:
+                permit_rewritten(visit.ledger, visit.rules, desk, call, final)
+        except Refusal as refusal:
+            return ToolMessage(f"Refused. {refusal}", tool_call_id=call.id, status="error")
+        return run(passed) if io is BLOCKING else await run(passed)
+
+    return await through(io, visit.setup.hooked(desk.profile, "wrap_tool_call"), "wrap_tool_call", request, innermost)
+
+
+def _message(visit: Visit, call: Call, output: Any) -> ToolMessage:
+    """The call's own message, from a tool's output or from the commands that it returned."""
+    messages = []
+    for part in output if isinstance(output, list) else [output]:
+        if isinstance(part, Command):
+            visit.keep(part)
+        update = part.update if isinstance(part, Command) else part
+        messages += convert_to_messages(update.get("messages", ()) if isinstance(update, dict) else ())
+    own = (message for message in messages if isinstance(message, ToolMessage))
+    return next(own, ToolMessage("Done.", tool_call_id=call.id))
+
+
+def _result(visit: Visit, desk: Desk, call: Call, message: ToolMessage | None) -> j.Result:
+    ledger, rules, effects = visit.ledger, visit.rules, visit.rules.effects[call.name]
+    named = named_paths(effects, call.args) if effects.writes else []
+    if message is None:
+        return result(ledger, rules, desk, call, "uncertain", UNCERTAIN, wrote=True, paths=named)
+    text, media = split(message)
+    reported = message.artifact.get("changed_paths") if isinstance(message.artifact, dict) else None
+    paths = list(map(str, reported)) if isinstance(reported, list) else named if message.status == "success" else []
+    contract = ledger.assignments[desk.id].contract if desk.id in ledger.assignments else None
+    scoped = contract and (contract.ownership or contract.read_only)
+    return result(
+        ledger,
+        rules,
+        desk,
+        call,
+        "ok" if message.status == "success" else "failed",
+        f"A person edited this call to {call.name} {quote(call.args, 2_000)}.\n{text}" if call.edited else text,
+        media=media,
+        artifact=message.artifact,
+        wrote=effects.writes or bool(paths),
+        paths=paths,
+        strayed=outside(paths, [] if contract.read_only else contract.ownership, effects.root)
+        if contract and scoped
+        else [],
+    )

@@ -1,0 +1,63 @@
+"""Every use of a private LangGraph or LangChain hook. tests/test_internals.py pins each one."""
+
+from collections.abc import Callable
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
+
+
+class RoutingGraph(CompiledStateGraph[Any, Any, Any, Any]):
+    """A compiled graph that stores each checkpoint before it goes on, and keeps its journal out of streamed values."""
+
+    check_input: Callable[[Any], None]
+
+    @classmethod
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any], check_input: Callable[[Any], None]) -> "RoutingGraph":
+        # `copy` rebuilds a graph from its instance attributes, and would drop one that it does not know.
+        compiled.__class__ = type(cls.__name__, (cls,), {"check_input": staticmethod(check_input)})
+        assert isinstance(compiled, cls)
+        return compiled
+
+    def stream(self, input: Any, *args: Any, **kwargs: Any) -> Any:
+        self.check_input(input)
+        return super().stream(input, *args, **kwargs)
+
+    def astream(self, input: Any, *args: Any, **kwargs: Any) -> Any:
+        self.check_input(input)
+        return super().astream(input, *args, **kwargs)
+
+    def _defaults(self, config: RunnableConfig, *, output_keys: Any, **options: Any) -> Any:  # type: ignore[override]
+        modes = options["stream_mode"]
+        if output_keys is None and "values" in ([modes] if isinstance(modes, str) else modes):
+            output_keys = self.output_channels
+        *settings, saver, store, cache, durability = super()._defaults(config, output_keys=output_keys, **options)
+        return *settings, saver, store, cache, "sync" if saver else durability
+
+
+def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:
+    """The saver in effect: the graph's own, its parent's or a server's."""
+    saver = config["configurable"].get("__pregel_checkpointer")
+    return saver if isinstance(saver, BaseCheckpointSaver) else None
+
+
+def parents_of(config: RunnableConfig) -> dict[str, str]:
+    """The current checkpoints of the graphs that this one runs inside, by namespace, if they store theirs."""
+    configurable = config["configurable"]
+    if configurable.get("__pregel_durability") == "exit":
+        return {}
+    return {ns: id for ns, id in configurable.get("checkpoint_map", {}).items() if ns != namespace_of(config)}
+
+
+def namespace_of(config: RunnableConfig) -> str:
+    """The namespace of the graph whose node has this config."""
+    namespace: str = config["configurable"].get("checkpoint_ns", "").rpartition("|")[0]
+    return namespace
+
+
+def identify(model: BaseChatModel) -> tuple[str, str | None]:
+    """The model's provider and name."""
+    params = model._get_ls_params()
+    return params.get("ls_provider") or type(model).__name__.lower(), params.get("ls_model_name")

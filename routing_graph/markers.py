@@ -1,0 +1,79 @@
+"""Start markers, which tell a write that never began from one that may have happened.
+
+A marker is a pending write on a checkpoint from before the call. Every later run of the thread finds the same one,
+and savers keep the first write under a task id, so only one run ever reads back its own nonce.
+"""
+
+from itertools import count
+from secrets import token_hex
+from typing import Any
+from uuid import NAMESPACE_OID, uuid5
+
+from langchain_core.runnables import RunnableConfig
+
+from routing_graph.internals import namespace_of, parents_of, saver_of
+from routing_graph.io import Async
+from routing_graph.work import Call, Desk
+
+CHANNEL = "routing_graph_started"
+PATIENCE = 1_000  # waits of 10 ms for an enclosing graph's checkpoint
+
+
+class Marker:
+    def __init__(self, io: Async, config: RunnableConfig, desk: Desk, call: Call) -> None:
+        self.io, self.config, self.saver, self.anchors = io, config, saver_of(config), desk.anchors
+        self.name = f"{desk.turn and desk.turn.id} {call.id} {call.fingerprint}"
+
+    async def claim(self) -> bool:
+        """Whether the call is this run's to make."""
+        if self.saver is None:
+            return True
+        await self._await_parents()
+        anchor, marks = await self._read()
+        if anchor is None or (key := self._key(marks)) in marks:
+            return False
+        nonce = token_hex(16)
+        await self.io.method(self.saver, "put_writes", anchor, [(CHANNEL, nonce)], key)
+        return (await self._read())[1].get(key) == nonce
+
+    async def release(self) -> None:
+        """Lets the call start again, because it paused itself and LangGraph restarts such a tool from its top."""
+        anchor, marks = await self._read()
+        if anchor:
+            await self.io.method(self.saver, "put_writes", anchor, [(CHANNEL, "released")], _id(self._key(marks)))
+
+    async def started(self) -> bool:
+        """Whether the call may have run. With its markers pruned away, it may."""
+        if self.saver is None:
+            return False
+        anchor, marks = await self._read()
+        return anchor is None or self._key(marks) in marks
+
+    def _key(self, marks: dict[str, Any]) -> str:
+        """The task id of the first attempt that has not been released."""
+        return next(key for attempt in count() if _id(key := _id(f"{self.name} {attempt}")) not in marks)
+
+    async def _read(self) -> tuple[RunnableConfig | None, dict[str, Any]]:
+        for checkpoint in self.anchors if self.saver else ():
+            if saved := await self._get(namespace_of(self.config), checkpoint):
+                return saved.config, {
+                    task: value for task, channel, value in saved.pending_writes if channel == CHANNEL
+                }
+        return None, {}
+
+    async def _await_parents(self) -> None:
+        """A parent stores its checkpoints in the background. Without them, a restart would begin this graph anew."""
+        for namespace, checkpoint in parents_of(self.config).items():
+            for _ in range(PATIENCE):
+                if await self._get(namespace, checkpoint):
+                    break
+                await self.io.sleep(0.01)
+
+    async def _get(self, namespace: str, checkpoint: str) -> Any:
+        thread = self.config["configurable"]["thread_id"]
+        place = {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}}
+        return await self.io.method(self.saver, "get_tuple", place)
+
+
+def _id(name: str) -> str:
+    return str(uuid5(NAMESPACE_OID, name))

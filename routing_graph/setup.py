@@ -1,0 +1,187 @@
+"""Checks the factory's arguments, and assembles what the nodes work with."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain.agents.structured_output import OutputToolBinding, ToolStrategy
+from langchain_core.messages import SystemMessage
+from langchain_core.tools import BaseTool
+
+from routing_graph.briefs import Brief, Kind, brief
+from routing_graph.checks import Check
+from routing_graph.cost import Tokens
+from routing_graph.effects import ToolLike, as_tool, effects_of
+from routing_graph.gates import InterruptOn, review_configs
+from routing_graph.journal import Data, Role
+from routing_graph.models import Models
+from routing_graph.policy import Registry
+from routing_graph.profiles import Limits, Profile, Triage, choose
+from routing_graph.protocol.operations import BOUNDED, DELEGATE, OPERATIONS
+from routing_graph.rules import Rules
+
+Middleware = AgentMiddleware[Any, Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    rules: Rules
+    models: Models
+    tools: Mapping[str, BaseTool]
+    checks: Mapping[str, Check]
+    interrupt_on: InterruptOn
+    middleware: Mapping[Role, Sequence[Middleware]]
+    brief: Callable[[Role, Kind], Brief]
+
+    @cached_property
+    def rules_without_saver(self) -> Rules:
+        return replace(self.rules, durable=False)
+
+    def hooked(self, role: Role, hook: str) -> list[Middleware]:
+        """The role's middleware that has this hook, in either its sync or its async form."""
+        return [
+            each
+            for each in self.middleware[role]
+            if any(getattr(type(each), name) is not getattr(AgentMiddleware, name) for name in (hook, f"a{hook}"))
+        ]
+
+
+def assemble(
+    profiles: Mapping[Role, Profile],
+    tools: Sequence[ToolLike | Data],
+    *,
+    checks: Sequence[Check],
+    interrupt_on: InterruptOn,
+    limits: Limits,
+    route: Any,
+    projection: bool,
+    triage: Triage | None,
+    policy: Registry,
+    system_prompt: str | SystemMessage | None,
+    middleware: Sequence[Middleware],
+    response_format: Any,
+) -> Setup:
+    choose("route", route, ("planned", "reviewed", "fast", "auto"))
+    choose("projection", projection, (True, False))
+    _require_kinds(limits=(limits, Limits), triage=(triage, Triage | None), policy=(policy, Registry))
+    _require_kinds(system_prompt=(system_prompt, str | SystemMessage | None))
+    _require_kinds(tools=(tools, list | tuple), checks=(checks, list | tuple), middleware=(middleware, list | tuple))
+    _check_profiles(profiles, limits)
+
+    stacks = {role: [*middleware, *profile.middleware] for role, profile in profiles.items()}
+    for each in (each for stack in stacks.values() for each in stack):
+        _require_kinds(middleware=(each, AgentMiddleware))
+    shared = _tools([tool for tool in tools if not isinstance(tool, dict)])
+    own = {
+        role: _tools([*profile.tools, *(tool for each in profile.middleware for tool in getattr(each, "tools", ()))])
+        for role, profile in profiles.items()
+    }
+    shared += _tools(tool for each in middleware for tool in getattr(each, "tools", ()))
+    outputs = _outputs(response_format)
+    by_name = _by_name([*shared, *(tool for given in own.values() for tool in given)], [*OPERATIONS, *outputs])
+
+    models = Models(profiles, policy)
+    gates = review_configs(interrupt_on, [*by_name, DELEGATE, BOUNDED])
+    rules = Rules(
+        profiles=profiles,
+        registry=models.registry,
+        effects={name: effects_of(tool) for name, tool in by_name.items()},
+        toolsets={role: frozenset(tool.name for tool in (*shared, *own[role])) for role in profiles},
+        own_tools=frozenset(tool.name for tool in own["coordinator"]),
+        checks=_check_names(checks),
+        gates=dict.fromkeys(profiles, gates),
+        outputs={name: binding.parse for name, binding in outputs.items()},
+        limits=limits,
+        route=route,
+        triage=triage or Triage(),
+        learns=route != "planned" or triage is not None,
+        projection=projection,
+    )
+    _check_bindings(rules, models)
+    system = SystemMessage(system_prompt) if isinstance(system_prompt, str) else system_prompt
+    native = [tool for tool in tools if isinstance(tool, dict)]
+
+    @cache
+    def brief_of(role: Role, kind: Kind) -> Brief:
+        answers = role == "coordinator" or kind == "held" or route in ("fast", "auto") or rules.triage.allow_lighter
+        extra = [*native, *(binding.tool for binding in outputs.values() if answers)]
+        return brief(rules, role, kind, system, by_name, extra)
+
+    return Setup(rules, models, by_name, {check.name: check for check in checks}, interrupt_on, stacks, brief_of)
+
+
+def _require_kinds(**arguments: tuple[Any, Any]) -> None:
+    for name, (value, kind) in arguments.items():
+        if not isinstance(value, kind):
+            kinds = " or ".join(each.__name__ for each in getattr(kind, "__args__", (kind,)) if each is not type(None))
+            raise TypeError(f"{name} takes a {kinds}, not a {type(value).__name__}.")
+
+
+def _check_profiles(profiles: Mapping[Role, Profile], limits: Limits) -> None:
+    if len(profiles) < 2:
+        raise ValueError("The coordinator needs a worker. Give executor=, helper= or both.")
+    for setting in ("escalate_to", "view", "advisor", "local"):
+        if getattr(profiles["coordinator"], setting):
+            raise ValueError(f"Profile({setting}=) is for the executor or the helper. Remove it from the coordinator.")
+    for role, profile in profiles.items():
+        if limits.parallel > 1 and profile.view == "shared":
+            raise ValueError(f"Parallel assignments need contract-only views. Set view='contract' for the {role}.")
+        if profile.local and (profile.tools or profile.advisor or profile.view == "shared"):
+            raise ValueError(f"The {role} is local, so it has no tools, advisor or shared view. Remove them.")
+
+
+def _tools(given: Iterable[ToolLike]) -> list[BaseTool]:
+    tools = list(given)
+    for tool in tools:
+        if not isinstance(tool, BaseTool) and not callable(tool):
+            raise TypeError(f"A tool must be a LangChain tool or a function with a docstring, not {tool!r}.")
+    return [as_tool(tool) for tool in tools]
+
+
+def _by_name(tools: list[BaseTool], reserved: list[str]) -> dict[str, BaseTool]:
+    by_name: dict[str, BaseTool] = {}
+    for tool in tools:
+        if tool.name in reserved:
+            raise ValueError(f"The tool name {tool.name!r} is reserved. Avoid: {', '.join(reserved)}.")
+        known = by_name.setdefault(tool.name, tool)
+        code = [getattr(each, "func", None) or getattr(each, "coroutine", None) or each for each in (known, tool)]
+        if code[0] != code[1] or effects_of(known) != effects_of(tool):
+            raise ValueError(f"Two different tools are named {tool.name!r}. Rename one.")
+    return by_name
+
+
+def _check_names(checks: Sequence[Check]) -> tuple[str, ...]:
+    for check in checks:
+        if not isinstance(check, Check) or not callable(check.run):
+            raise TypeError(f"A check is Check(name, function), not {check!r}.")
+    names = [check.name for check in sorted(checks, key=lambda check: check.cost)]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"Two checks are named {twice[0]!r}. Rename one.")
+    return tuple(names)
+
+
+def _outputs(response_format: Any) -> dict[str, OutputToolBinding[Any]]:
+    """Every strategy becomes tools, because a provider's own format would bind the coordinator's other turns too."""
+    if response_format is None:
+        return {}
+    schema = (
+        response_format
+        if isinstance(response_format, type | dict)
+        else getattr(response_format, "schema", response_format)
+    )
+    return {spec.name: OutputToolBinding.from_schema_spec(spec) for spec in ToolStrategy(schema).schema_specs}
+
+
+def _check_bindings(rules: Rules, models: Models) -> None:
+    for role in rules.profiles:
+        rules.resolve(role, "orchestration" if role == "coordinator" else "general")
+    for name in rules.effects:
+        rules.sensitive_class(name)
+    for role, key in models.reachable() if rules.limits.needs_prices else ():
+        if models.cost(role, key, Tokens(1, 1)) is None:
+            raise ValueError(
+                f"Limits(usd=) cannot hold, because the price of {key} is unknown. "
+                "Give Profile(price=Price(input=…, output=…)), or use Limits(tokens=) instead."
+            )

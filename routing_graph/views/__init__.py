@@ -1,0 +1,1 @@
+"""What each profile's model is sent."""

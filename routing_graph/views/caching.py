@@ -1,0 +1,26 @@
+"""Anthropic caches only what a request marks. Other providers cache by prefix, which views keep stable anyway."""
+
+from typing import Any
+
+from langchain_core.messages import AnyMessage, SystemMessage
+
+MARKER = {"type": "ephemeral"}
+LOOKBACK = 18  # a marker finds an earlier entry only within 20 blocks
+
+
+def marked(system: SystemMessage, messages: list[AnyMessage], previous: int) -> list[AnyMessage]:
+    """Marks the system text, which threads share, and the end of the previous request if it lies far back.
+
+    The end of this request is marked by the `cache_control` setting.
+    """
+    added = sum(1 if isinstance(m.content, str) else len(m.content) for m in messages[previous:])
+    added += sum(len(getattr(message, "tool_calls", ())) for message in messages[previous:])
+    if 0 < previous <= len(messages) and added > LOOKBACK:
+        messages = [*messages[: previous - 1], _with_marker(messages[previous - 1]), *messages[previous:]]
+    return [_with_marker(system), *messages]
+
+
+def _with_marker(message: Any) -> Any:
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    *rest, last = [{"type": "text", "text": block} if isinstance(block, str) else block for block in blocks]
+    return message.model_copy(update={"content": [*rest, {"cache_control": MARKER} | last]})

@@ -1,0 +1,87 @@
+"""Starts a view anew when it nears its model's limit. The summary comes from the journal, so it costs nothing."""
+
+from collections.abc import Iterator
+
+from routing_graph import journal as j
+from routing_graph.facts import call_line, effects, standing
+from routing_graph.ledger import Ledger
+from routing_graph.protocol.operations import ASK
+from routing_graph.rules import Rules
+from routing_graph.views.framing import clip, data, escape, fields, runtime
+from routing_graph.views.view import View
+from routing_graph.work import Desk
+
+FULL = 0.8
+
+
+def is_full(view: View, ledger: Ledger, overhead: int) -> bool:
+    if view.window is None or not (view.turns or view.compaction is None):
+        return False
+    last = ledger.last_spent.get(view.key)
+    # The provider's own count corrects our estimate, and includes the system text, the tools and any reasoning.
+    measured = last and last.input_tokens and not (view.compaction and view.compaction.at > last.at)
+    unseen = last.input_tokens - last.estimate if last and measured else overhead
+    return view.tokens + unseen > FULL * view.window
+
+
+def compact(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int, overhead: int) -> j.Compacted:
+    """Keeps the latest turns that fit in a third of the room, behind a summary that takes another third."""
+    room = max(int(FULL * window) - overhead, window // 10) // 3
+    since = next((at for at, before in view.turns if view.tokens - before <= room), len(ledger.history))
+    chars = room * 3
+    parts = [runtime("Earlier history was compacted. Every result can still be cited or read by its ref.")]
+    if view.converses:
+        parts += _latest(_conversation(ledger, since, chars // 2), chars // 2)
+    parts += _state(ledger, rules, desk, since, chars // 2)
+    return j.Compacted(desk=desk.id, view=view.key, summary="\n".join(parts), since=since, window=window)
+
+
+def _conversation(ledger: Ledger, since: int, limit: int) -> list[tuple[bool, str]]:
+    """What was said, each with whether the user said it."""
+    said = []
+    for event, _ in ledger.history[:since]:
+        match event:
+            case j.Heard(role="human" | "system"):
+                said.append((True, escape(clip(event.text, limit * 2 // 3))))
+            case j.Result(status="answered") if event.name == ASK:
+                said.append((True, escape(clip(event.text, limit // 4))))
+            case j.Heard() | j.Answered():
+                said.append((False, data("an earlier answer", clip(event.text, limit // 8))))
+    return said
+
+
+def _latest(said: list[tuple[bool, str]], room: int) -> list[str]:
+    """As much as fits. The user's words come before answers, and their last and first before the others."""
+    users = [index for index, (by_user, _) in enumerate(said) if by_user]
+    order = dict.fromkeys([*users[-1:], *users[:1], *reversed(users), *reversed(range(len(said)))])
+    kept = {}
+    for index in order:
+        if room > 200:
+            kept[index] = clip(said[index][1], room) if said[index][0] else said[index][1]
+            room -= len(kept[index])
+    dropped = [runtime(f"{len(said) - len(kept)} earlier messages did not fit.")] if len(kept) < len(said) else []
+    return dropped + [kept[index] for index in sorted(kept)]
+
+
+def _state(ledger: Ledger, rules: Rules, desk: Desk, since: int, room: int) -> Iterator[str]:
+    work = ledger.assignments.get(desk.id)
+    past = [event for event, audience in ledger.history[:since] if audience == desk.audience and event.desk == desk.id]
+    notes = [event for event in past if isinstance(event, j.Note)]
+    if work:
+        # Public notes are the contract and the coordinator's directions. The last note may be a failed check.
+        yield from (runtime(clip(note.text, room)) for note in notes if note.public or note is notes[-1])
+        calls = work.calls
+    else:
+        yield runtime(standing(ledger, rules))
+        for assignment in ledger.unit.assignments[-3:] if ledger.unit else ():
+            yield data(f"the contract of {assignment.id}", clip(fields(assignment.assigned.contract), room // 8))
+            for delivery in assignment.deliveries[-1:]:
+                yield runtime(f"{clip(delivery.facts, room // 8)}\nIts evidence has left your view: recover it by ref.")
+                yield data(f"the report on {assignment.id}", clip(fields(delivery.report), room // 6))
+        calls = [evidence for evidence in ledger.evidence.values() if evidence.result.desk == desk.id]
+    if calls:
+        selected = f"\nSelected as evidence: {', '.join(work.selected)}." if work and work.selected else ""
+        yield runtime("\n".join(effects(calls)) + selected)
+        yield data("the list of your calls", clip("\n".join(map(call_line, calls)), room // 2))
+    if thought := next((event.text for event in reversed(past) if isinstance(event, j.Turn) and event.text), ""):
+        yield data("your last words before the turns below", clip(thought, room // 8))
