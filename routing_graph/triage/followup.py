@@ -2,7 +2,7 @@
 
 import re
 
-from routing_graph.triage.lexicon import hits, stems
+from routing_graph.triage.lexicon import FILE_NAME, hits, stems
 from routing_graph.triage.words import BACK_REFERENCES
 
 _BACK = frozenset(BACK_REFERENCES.split())
@@ -12,8 +12,8 @@ _OPENING = re.compile(
     r"\s*(?:please |(?:can|could) you (?:please )?)?",
     re.IGNORECASE,
 )
-_FILE = re.compile(r"\w\w\.[A-Za-z]{1,5}(?![A-Za-z])|README")
-_NAME = re.compile(r"\b(?:of|in) [A-Z][a-z]|\d ?[-+*/] ?\d")
+_COMPOUND = re.compile(r"\b(?:and|after|but)\b|[;\n]|[.?!]\s+\w|[하읽보]고 ", re.IGNORECASE)
+_NAME = re.compile(r"\b(?:of|in) [A-Z][a-z]|\d ?[-+*/] ?\d|^\w+(?: is|'s) an? \w+\W*$")
 _QUESTION = re.compile(r"(?:what(?: is| are|'s| does)|who (?:is|was|wrote)|how (?:many|do I)|define|explain)\b", re.I)
 _KOREAN_QUESTION = re.compile(r"(?:란|뜻[은이]|수도[는가]|차이[는가]) (?:뭐|뭔|무엇|어디)")
 
@@ -27,14 +27,16 @@ def continues(text: str) -> bool:
     # A Korean particle that follows a Latin word stands alone, and "이" would then read as "this".
     if not _BACK.isdisjoint(word for word, _ in stems(re.sub(r"(?<=[A-Za-z0-9])이", "", text))):
         return True
+    if _COMPOUND.search(text.strip()):
+        return True
     if _KOREAN_QUESTION.search(text):
         return False
     if len(words) < 3:
         return True
     if _QUESTION.match(text):
-        return "the" in words and not (_NAME.search(text) or _FILE.search(text))
+        return not (_NAME.search(text) or FILE_NAME.search(text))
     # An order must name a file and a subject: "use utils.py" is an answer, and "delete a.py" may be a step.
     verbs = [hit for hit in hits(text) if hit.kinds & {"look", "edit"} and hit.entry not in ("use", "run", "실행")]
     ordered = any(hit.position == 0 or not hit.entry.isascii() for hit in verbs)
     named = re.search(r"\b(?:typo|spelling|version|comment)s?\b|오타|버전|주석", text, re.IGNORECASE)
-    return not (ordered and _FILE.search(text) and (named or all("look" in hit.kinds for hit in verbs)))
+    return not (ordered and FILE_NAME.search(text) and (named or all("look" in hit.kinds for hit in verbs)))

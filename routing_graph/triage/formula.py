@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from routing_graph.triage import risk
-from routing_graph.triage.lexicon import Hit, hits, normalize
+from routing_graph.triage.lexicon import FILE_NAME, Hit, hits, normalize
 from routing_graph.triage.pasted import Parts, split
 from routing_graph.triage.words import DOMAINS, VERBS
 
@@ -59,7 +59,10 @@ def read(text: str) -> Reading:
     sentences = _sentences(parts.prose)
     found = [hit for _, in_sentence in sentences for hit in in_sentence]
     kinds = {kind for hit in found for kind in hit.kinds}
-    domains = tuple(name for name in DOMAINS if name in kinds)
+    # Small edits to db.py, server.py and ui.py are not work across three domains.
+    topical = hits(FILE_NAME.sub(" ", parts.prose)) if FILE_NAME.search(parts.prose) else found
+    topics = {kind for hit in topical for kind in hit.kinds}
+    domains = tuple(name for name in DOMAINS if name in topics)
     dangers = [word for sentence in sentences for word in risk.dangers(*sentence)]
     dangers += risk.commands(parts.prose) + _pasted_dangers(parts)
     steps = sum(3 if "project" in hit.kinds else 1 for hit in found if not hit.kinds.isdisjoint(VERBS))

@@ -10,6 +10,7 @@ from routing_graph.triage.words import BACK_REFERENCES, DOMAINS, NOUNS, VERBS
 
 # Hangul is split from other letters, since a particle attaches to anything: "DB를".
 WORD = re.compile(r"[가-힣]+|[^\W_가-힣]+")
+FILE_NAME = re.compile(r"(?<![\w/-])[\w/-]{2,80}\.[A-Za-z]{1,5}(?![A-Za-z])|README")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufeff]")
 # Normalizing is quadratic in a run of combining marks, so it is done in bounded pieces.
 _NON_ASCII = re.compile(r"[^\x00-\x7f]{1,128}")

@@ -10,6 +10,7 @@ _COMMANDS = {
     for name, pattern in {
         "rm -r": r"\brm\s+(?:-\w{1,8}\s+){0,3}(?:-\w{0,4}r|--recursive)",
         "push --force": r"\bpush\b[^\n]{0,60}\s(?:--force|-f\b)",
+        "push to main": r"\bpush\b[^\n.]{0,40}\b(?:to|origin)\s+(?:main|master)\b",
         "reset --hard": r"\breset\s+--hard",
         "git clean": r"\bgit\s+clean\s+-",
         "drop or truncate": r"\b(?:drop|truncate)\s+(?:table|database|schema)\b|\bdropdb\b|\bflushall\b",
@@ -22,7 +23,13 @@ _COMMANDS = {
         "sudo": r"\bsudo\s",
     }.items()
 }
-_QUESTION = re.compile(r"\W*(?:what|why|how|when|where|which|who|is|are|does|did|explain|describe)\b(?! about)", re.I)
+# "How about", "why not" and "when you are done" open an order.
+_QUESTION = re.compile(
+    r"\W*(?:(?:what|why|how|which|who|is|are|does|did|explain|describe)\b(?! about| not\b| don.?t)"
+    r"|whe(?:n|re) (?:is|are|was|were|do|does|did|can|should|will)\b)",
+    re.IGNORECASE,
+)
+_WISH = re.compile(r"\b(?:should|must|needs?|wants?|like|to be|ha(?:ve|s) to|get|ensure|make sure)\b", re.I)
 _ACTS = frozenset({"edit", "project", "judge", "destroy", "ship"})
 _LEADS = re.compile(r"(?:^\W*|[,:]\s*|\b(?:please|and|then|now|you|to|just|let's|lets|also)\s+)(?=(\w+))", re.I)
 
@@ -46,12 +53,16 @@ def dangers(sentence: str, found: Sequence[Hit]) -> list[str]:
         return [hit.entry for hit in found if not hit.kinds.isdisjoint(kinds)]
 
     words = having("critical", "irreversible")
+    if having("safety"):
+        words += having("sensitive")
     # "How do I reset a password?" changes nothing. A second clause might.
     if _QUESTION.match(sentence) and not re.search(r"[,:]|\b(?:and|then)\b", sentence, re.I):
         return words
     destroying = [hit.entry for n, hit in enumerate(found) if "destroy" in hit.kinds and not _tidies_code(found, n)]
     if having("destroy") and (targets := having("storage", "valuable") if destroying else having("storage")):
         words += having("destroy") + targets
+    if having("destroyed") and _WISH.search(sentence) and (targets := having("storage", "valuable", "sensitive")):
+        words += having("destroyed") + targets
     if having("sensitive") and having(*_ACTS):
         words += having("sensitive")
     if "migrate" in having("project") and having("storage", "valuable"):

@@ -42,7 +42,8 @@ class Shelf:
         from langgraph.store.base import SearchOp
 
         (items,) = self._run([SearchOp(self.namespace, limit=_EVERYTHING, refresh_ttl=False)])
-        return {item.key: item.value for item in items}
+        # Some stores match a prefix with LIKE, under which "a_b" also finds "A-b".
+        return {item.key: item.value for item in items if tuple(item.namespace) == self.namespace}
 
     def put(self, values: Mapping[str, Value | None]) -> None:
         """Write items that never expire and are never embedded. None deletes."""

@@ -40,7 +40,7 @@ VERBS = {
         삭제 제거 드롭 드랍 초기화 지워 지우 날려 날리 비워 비우 없애 밀어 덮어써 취소 폐기 중단 종료
         비활성화 롤백 복원""",
     # Risky whatever they act on.
-    "irreversible": """force_push rewrite_history push_to_main push_to_master redeploy wire_money go_live
+    "irreversible": """force_push rewrite_history redeploy wire_money go_live
         cut_a_release send_money transfer_money transfer_fund email_every email_all
         강제_푸시 강제_푸쉬 강제_push 포스_푸시 송금""",
     # Risky as an order, harmless as a topic.
@@ -61,6 +61,10 @@ NOUNS = {
         2fa mfa
         인증 인가 로그인 비밀번호 패스워드 자격_증명 시크릿 비밀_키 개인_키 api_키 암호화 인증서 권한 방화벽 결제
         정산 신용카드 백업 개인정보 개인_정보""",
+    # Risky to ask of something sensitive.
+    "safety": "safe unsafe secure insecure vulnerable exploitable 안전 취약",
+    # An order when it is wished for, as in "they should be deleted".
+    "destroyed": "dropped deleted removed truncated wiped erased purged destroyed overwritten cancelled canceled gone",
     # Risky to destroy.
     "storage": """database db table schema bucket volume disk cluster repo repository snapshot redis s3 everything
         all_files all_the_files 데이터베이스 디비 테이블 스키마 버킷 볼륨 디스크 클러스터 저장소 모든_파일""",

@@ -108,6 +108,11 @@ def test_reset_clears_one_name(store):
     assert not [item for item in store.search((), limit=99) if item.namespace[2:4] == ("a", "first")]
 
 
+def test_names_that_look_alike_are_apart(store):
+    Experience(store, "A-b").record(record(1, "failure"))
+    assert (Experience(store, "a_b").threshold(), Experience(store, "a_b").records()) == (0.4, [])
+
+
 def test_no_text_is_stored(store, experience):
     kept = Record.of("zebra hunter2", id="1", score=0.1, route="fast", outcome="success", latency=1, usd=0.02)
     experience.record(kept)

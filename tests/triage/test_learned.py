@@ -66,9 +66,10 @@ def test_a_file_saved_by_an_editor_loads(scorer, tmp_path):
     assert LearnedScorer.load(path) == scorer
 
 
-@pytest.mark.parametrize(
-    "content", ["", "[]", '{"format": 2}', '{"format": 1}', '{"format": 1, "weights": {"1": NaN}, "percentiles": [0]}']
-)
+NOT_FINITE = '{"format": 1, "rarity": {"1": 1}, "strong": {"1": NaN}, "weak": {}, "percentiles": [0]}'
+
+
+@pytest.mark.parametrize("content", ["", "[]", '{"format": 2}', '{"format": 1}', NOT_FINITE])
 def test_a_bad_file_is_refused(content, tmp_path):
     (tmp_path / "scorer.json").write_text(content)
     with pytest.raises(ValueError, match="not a usable scorer"):
