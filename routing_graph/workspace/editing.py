@@ -10,7 +10,7 @@ _ANY_ENDING = rb"(?:\r\n|\r(?!\n)|(?<!\r)\n)"
 
 
 def rewritten(data: bytes, content: str) -> bytes:
-    if not _is_utf8(data):
+    if not is_utf8(data):
         raise WorkspaceError("The file is not UTF-8, so rewriting it would corrupt it. Use edit_file.")
     mark = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
     new = content.encode().removeprefix(mark)
@@ -21,7 +21,7 @@ def edited(data: bytes, old: str, new: str, replace_all: bool) -> tuple[bytes, i
     """The new bytes, and how many places changed. Bytes outside those places are not touched."""
     if not old:
         raise WorkspaceError("old_text is empty. Give the text to replace, or use write_file for a new file.")
-    if not (old + new).isascii() and not _is_utf8(data):
+    if not (old + new).isascii() and not is_utf8(data):
         raise WorkspaceError("The file is not UTF-8, so other characters would corrupt it. Edit only ASCII text.")
     pattern = re.compile(_ANY_ENDING.join(map(re.escape, _ENDING.split(old.encode()))))
     if not (first := pattern.search(data)):
@@ -47,5 +47,5 @@ def _usual_ending(data: bytes) -> bytes:
     return max(counts, key=counts.__getitem__)
 
 
-def _is_utf8(data: bytes) -> bool:
+def is_utf8(data: bytes) -> bool:
     return data.decode(errors="replace").encode() == data

@@ -22,14 +22,18 @@ def confine(root: Path, path: str) -> Path:
     return real
 
 
-def load(file: Path, shown: str) -> bytes:
-    if not file.exists():
-        raise WorkspaceError(f"{shown} does not exist. Find the right path with list_files.")
-    if not file.is_file():
+def load(file: str | Path, shown: str) -> bytes:
+    """Uses `os`, since pathlib would double the time of a search."""
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except FileNotFoundError:
+        raise WorkspaceError(f"{shown} does not exist. Find the right path with list_files.") from None
+    if not stat.S_ISREG(status.st_mode):
         raise WorkspaceError(f"{shown} is not a regular file. If it is a folder, use list_files.")
-    if file.stat().st_size > MAX_FILE:
+    if status.st_size > MAX_FILE:
         raise WorkspaceError(f"{shown} is over the limit of {MAX_FILE:,} bytes. Use a command such as head or grep.")
-    data = file.read_bytes()
+    with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+        data = stream.readall()
     if b"\0" in data:
         raise WorkspaceError(f"{shown} is binary or UTF-16, not UTF-8 text. Use a command such as file or iconv.")
     return data

@@ -11,7 +11,7 @@ from routing_graph.workspace.changes import uncommitted
 from routing_graph.workspace.errors import WorkspaceError, some
 from routing_graph.workspace.git import Git
 
-_WORD = re.compile(r"""(?:"[^"]*"|'[^']*'|[^\s;&|()`])+|[;&|()`\n]""")
+_WORD = re.compile(r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s;&|()`])+|[;&|()`\n]""")
 _SEPARATORS = set(";&|()`\n")
 _SHELLS = {"sh", "bash", "dash", "zsh", "eval"}
 _ONLY_MENTION = {"echo", "printf", "grep", "rg", "man"}
@@ -19,7 +19,11 @@ _OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace"}
 
 _RISKY = {"add", "stage", "commit", "reset", "restore", "checkout", "stash", "clean", "rm", "mv"}
 _RISKY |= {"update-index", "read-tree", "checkout-index"}
-_RISKY_WITH = {"switch": {"-f", "--force", "--discard-changes"}, "apply": {"--cached", "--index", "--3way", "-3"}}
+_RISKY_WITH = {
+    "switch": {"-f", "--force", "--discard-changes"},
+    "apply": {"--cached", "--index", "--3way", "-3", "-R", "--reverse"},
+}
+_ALWAYS_RISKY = {"--autostash", "--abort"}
 _HARMLESS_WITH = {"stash": {"list", "show"}, "clean": {"-n", "-nd", "-dn", "--dry-run"}}
 
 
@@ -53,7 +57,7 @@ class Guard:
 
 
 def _is_risky(name: str, arguments: list[str]) -> bool:
-    if "--autostash" in arguments or _RISKY_WITH.get(name, set()).intersection(arguments):
+    if _ALWAYS_RISKY.union(_RISKY_WITH.get(name, ())).intersection(arguments):
         return True
     if name == "checkout" and len(arguments) == 2 and arguments[0] == "-b":
         return False
@@ -78,11 +82,11 @@ def _git_calls(command: str) -> Iterator[tuple[str, list[str]]]:
 
 
 def _simple_commands(command: str) -> list[list[str]]:
-    """Not `shlex`, which gives up at the first lone apostrophe in a comment or a here-document."""
+    """Not `shlex`, which gives up at a lone apostrophe in a comment. Here a quote ends with its line."""
     commands: list[list[str]] = [[]]
     for word in _WORD.findall(command.replace("\\\n", " ")):
         if word in _SEPARATORS:
             commands.append([])
         else:
-            commands[-1].append(word[1:-1] if word[0] == word[-1] and word[0] in "'\"" else word)
+            commands[-1].append(word[1:-1] if word[0] == word[-1] and word[0] in "'\"" else word.strip("'\""))
     return commands

@@ -24,7 +24,7 @@ def expand(folder: Path, names: Iterable[str]) -> Iterator[str]:
     """Git's names as files that exist: it lists deleted files, and a repository within a repository as one name."""
     for name in names:
         path = f"{folder}/{name}"
-        if os.path.islink(path) or os.path.isfile(path):  # noqa: PTH113, PTH114 (pathlib triples the time)
+        if os.path.isfile(path) or os.path.islink(path):  # noqa: PTH113, PTH114 (pathlib triples the time)
             yield name
         elif Path(path).is_dir():
             yield from (f"{name.rstrip('/')}/{inner}" for inner in files_in(Path(path)))

@@ -1,5 +1,6 @@
 """Carries a set of file changes into a folder that may have moved on: all of them, or none."""
 
+import hashlib
 import os
 import shutil
 import stat
@@ -31,18 +32,24 @@ class Change:
 
 
 def merge_into(top: Path, changes: Sequence[Change], store: Git) -> None:
-    """`store` holds the blobs. Everything is prepared aside first, so a conflict touches nothing."""
+    """`store` holds the blobs, with the new ones in its index. All is prepared aside, so a conflict touches nothing."""
     # Inside the folder, since a rename is atomic only within one file system.
     with TemporaryDirectory(prefix=".routing-graph-", dir=top) as aside, ExitStack() as undo:
         Path(aside, ".gitignore").write_text("*\n")
+        written = b"".join(os.fsencode(change.path) + b"\0" for change in changes if change.after.mode != ABSENT)
+        store("checkout-index", f"--prefix={aside}/new/", "-z", "--stdin", stdin=written)
+        hashing = store.line("rev-parse", "--show-object-format")
         steps: list[tuple[Path, Path]] = []
         conflicts = []
         for number, change in enumerate(changes):
             target, draft = top / change.path, Path(aside, str(number))
-            if (theirs := _version(target, store)) == change.after:
+            if (theirs := _version(target, hashing)) == change.after:
                 continue
-            if merged := _merge(change, theirs, target, draft, store):
-                _prepare(draft, merged, target, store)
+            if change.after.mode != ABSENT:  # a deletion has no draft
+                Path(aside, "new", change.path).rename(draft)
+            if mode := _merge(change, theirs, target, draft, store):
+                if mode in (FILE, PROGRAM):
+                    _set_mode(draft, mode, target)
                 steps.append((target, draft))
             else:
                 conflicts.append(change.path)
@@ -54,46 +61,40 @@ def merge_into(top: Path, changes: Sequence[Change], store: Git) -> None:
         undo.pop_all()
 
 
-def _version(path: Path, store: Git) -> Version:
-    if _behind_link(path):
+def _version(path: Path, hashing: str) -> Version:
+    """Hashed here, since a git process per file would take most of the time."""
+    if _behind_link(path) or not (path.is_symlink() or path.is_file()):
         return Version()
     if path.is_symlink():
-        return Version(LINK, store("hash-object", "--stdin", stdin=os.fsencode(path.readlink())).decode().strip())
-    if not path.is_file():
-        return Version()
-    mode = PROGRAM if path.stat().st_mode & stat.S_IXUSR else FILE
-    return Version(mode, store.line("hash-object", "--no-filters", "--", path))
+        link = os.fsencode(path.readlink())
+        return Version(LINK, hashlib.new(hashing, b"blob %d\0%s" % (len(link), link)).hexdigest())
+    status = path.stat()
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, lambda: hashlib.new(hashing, b"blob %d\0" % status.st_size))
+    return Version(PROGRAM if status.st_mode & stat.S_IXUSR else FILE, digest.hexdigest())
 
 
-def _merge(change: Change, theirs: Version, target: Path, draft: Path, store: Git) -> Version | None:
-    """What the path should become, or None on a conflict."""
+def _merge(change: Change, theirs: Version, target: Path, draft: Path, store: Git) -> str | None:
+    """Brings the user's edits into the draft. Gives the mode that the path should have, or None on a conflict."""
     before, after = change.before, change.after
     if theirs == before:
-        return after
+        return after.mode
     if not {before.mode, after.mode, theirs.mode} <= {FILE, PROGRAM}:
         return None
-    mode = theirs.mode if after.mode == before.mode else after.mode
-    sides = [draft.with_suffix(suffix) for suffix in (".theirs", ".before", ".after")]
-    shutil.copyfile(target, sides[0])
-    store.save_blob(before.blob, sides[1])
-    store.save_blob(after.blob, sides[2])
+    store.save_blob(before.blob, base := draft.with_suffix(".before"))
     try:
-        store("merge-file", "--quiet", *sides)
+        store("merge-file", "--quiet", draft, base, target)
     except WorkspaceError:  # overlapping edits, or a binary file
         return None
-    return Version(mode, store.line("hash-object", "-w", "--no-filters", "--", sides[0]))
+    return theirs.mode if after.mode == before.mode else after.mode
 
 
-def _prepare(draft: Path, version: Version, target: Path, store: Git) -> None:
-    """Makes the draft what the target should become. A deletion has no draft."""
-    if version.mode == LINK:
-        draft.symlink_to(os.fsdecode(store("cat-file", "blob", version.blob)))
-    elif version.mode != ABSENT:
-        store.save_blob(version.blob, draft)
-        mode = stat.S_IMODE((target if target.is_file() and not target.is_symlink() else draft).stat().st_mode)
-        if bool(mode & stat.S_IXUSR) != (version.mode == PROGRAM):
-            mode = mode | (mode & 0o444) >> 2 if version.mode == PROGRAM else mode & ~0o111
-        draft.chmod(mode)
+def _set_mode(draft: Path, wanted: str, target: Path) -> None:
+    """Git records only the executable bit, so the other permissions come from the file that is replaced."""
+    mode = stat.S_IMODE((target if target.is_file() and not target.is_symlink() else draft).stat().st_mode)
+    if bool(mode & stat.S_IXUSR) != (wanted == PROGRAM):
+        mode = mode | (mode & 0o444) >> 2 if wanted == PROGRAM else mode & ~0o111
+    draft.chmod(mode)
 
 
 def _put(top: Path, target: Path, draft: Path, undo: ExitStack) -> None:

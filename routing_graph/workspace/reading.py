@@ -1,16 +1,20 @@
 """What the read-only tools show. Each answer is bounded, and says so when it is cut."""
 
 import io
+import math
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
-from itertools import islice
+from fnmatch import translate
+from functools import cache
+from itertools import islice, product
 from pathlib import Path
 
 import regex
 
+from routing_graph.workspace.editing import is_utf8
 from routing_graph.workspace.errors import WorkspaceError, some
 from routing_graph.workspace.files import confine, load
 from routing_graph.workspace.listing import files_in
@@ -25,7 +29,8 @@ SEARCH_SECONDS = 20.0
 def read(root: Path, path: str, start_line: int, max_lines: int) -> str:
     shown: list[str] = []
     size, notes = 0, ""
-    for number, line in enumerate(islice(_text(root, path), start_line - 1, None), start_line):
+    data = load(confine(root, path), path)
+    for number, line in enumerate(islice(io.StringIO(_text(data)), start_line - 1, None), start_line):
         size += len(line)
         if shown and (size > MAX_CHARS or len(shown) == max_lines):
             notes += f"[Lines {start_line}-{number - 1}. Continue with start_line={number}.]"
@@ -35,6 +40,8 @@ def read(root: Path, path: str, start_line: int, max_lines: int) -> str:
         shown.append(line)
     if not shown and start_line > 1:
         raise WorkspaceError(f"{path} has fewer than {start_line} lines. Use a lower start_line.")
+    if any("\ufffd" in line for line in shown) and not is_utf8(data):
+        notes += "\n[The file is not UTF-8. \ufffd stands for bytes that could not be read.]"
     return "".join(shown) + notes or "[The file is empty.]"
 
 
@@ -66,9 +73,12 @@ def search(root: Path, pattern: str, path: str, glob: str) -> str:
 
 def _matches(root: Path, pattern: regex.Pattern[str], names: list[str], skipped: list[str]) -> Iterator[str]:
     deadline = time.monotonic() + SEARCH_SECONDS
+    confined = cache(lambda path: str(confine(root, path)))  # once per folder, and once per link
     for name in names:
         try:
-            text = _text(root, name).read()
+            folder, base = os.path.split(name)
+            file = f"{confined(folder)}/{base}"
+            text = _text(load(confined(name) if os.path.islink(file) else file, name))  # noqa: PTH114
         except (WorkspaceError, OSError):
             skipped.append(name)
             continue
@@ -89,8 +99,9 @@ def _matches(root: Path, pattern: regex.Pattern[str], names: list[str], skipped:
             number, position = number + 1, end
 
 
-def _text(root: Path, path: str) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(load(confine(root, path), path)), encoding="utf-8-sig", errors="replace")
+def _text(data: bytes) -> str:
+    text = data.decode("utf-8-sig", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def _select(root: Path, path: str, glob: str) -> list[str]:
@@ -99,9 +110,21 @@ def _select(root: Path, path: str, glob: str) -> list[str]:
     if not place.exists():
         raise WorkspaceError(f"{path} does not exist. List the folder above it.")
     here = place.relative_to(root).as_posix()
-    names = [os.path.normpath(f"{here}/{name}") for name in files_in(place)] if place.is_dir() else [here]
-    globs = {f"*/{form.removeprefix('./')}" for form in (glob or "*", glob.replace("**/", ""))}
-    return [name for name in names if any(fnmatchcase(f"/{name}", form) for form in globs)]
+    prefix = "" if place == root else f"{here}/"
+    names = [prefix + name for name in files_in(place)] if place.is_dir() else [here]
+    if not glob:
+        return names
+    forms = {form for choice in _choices(glob.removeprefix("./")) for form in (choice, choice.replace("**/", ""))}
+    wanted = re.compile("|".join(translate(f"*/{form}") for form in forms))
+    return [name for name in names if wanted.match(f"/{name}")]
+
+
+def _choices(glob: str) -> list[str]:
+    """The globs that "*.{ts,tsx}" stands for."""
+    parts = [part.split(",") if n % 2 else [part] for n, part in enumerate(re.split(r"\{([^{},]*,[^{}]*)\}", glob))]
+    if math.prod(map(len, parts)) > MAX_NAMES:
+        raise WorkspaceError(f"The glob stands for more than {MAX_NAMES} patterns. Use fewer braces.")
+    return ["".join(choice) for choice in product(*parts)]
 
 
 def _first(lines: Iterable[str], most: int, kind: str) -> str:

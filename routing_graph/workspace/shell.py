@@ -1,7 +1,6 @@
 """Runs a shell command with a time limit, bounded output and no secrets in its environment."""
 
 import os
-import re
 import selectors
 import shutil
 import subprocess
@@ -13,20 +12,11 @@ from pathlib import Path
 
 from routing_graph.workspace.errors import WorkspaceError
 from routing_graph.workspace.git import LOCATION_VARIABLES
+from routing_graph.workspace.hiding import secrets
 
 MAX_COMMAND = 100_000
 KEPT_HEAD, KEPT_TAIL = 10_000, 20_000
 POLL_SECONDS = 0.05
-
-_SECRET_NAME = re.compile(
-    r"(^|_)(KEYS?|PAT|PASS|DSN)$|_PWD$|(^|_)TOKEN(_|$)|(API|ACCESS|PRIVATE)_?(KEY|TOKEN)|AUTHTOKEN|SECRET|PASSW"
-    r"|CREDENTIAL|CONNECTION_?STRING|(DATABASE|(^|_)DB)_?UR[LI]|^ROUTING_GRAPH_DB$|_CUSTOM_HEADERS$",
-    re.IGNORECASE,
-)
-_SECRET_VALUE = re.compile(
-    r"^(jdbc:)?(postgres(ql)?|mysql|mariadb|mssql|oracle|sqlite|mongodb|rediss?)(\+\w+)?://|://[^/@:\s]*:[^/@\s]+@",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -36,13 +26,8 @@ class Outcome:
 
 
 def environment(hidden: Collection[str]) -> dict[str, str]:
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if not (
-            name in hidden or name in LOCATION_VARIABLES or _SECRET_NAME.search(name) or _SECRET_VALUE.search(value)
-        )
-    }
+    dropped = {*secrets(hidden), *LOCATION_VARIABLES}
+    return {name: value for name, value in os.environ.items() if name not in dropped}
 
 
 def execute(command: str, folder: Path, env: Mapping[str, str], timeout: float, stopped: Callable[[], bool]) -> Outcome:

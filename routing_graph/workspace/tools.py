@@ -19,6 +19,7 @@ from routing_graph.workspace.changes import Snapshot
 from routing_graph.workspace.errors import WorkspaceError
 from routing_graph.workspace.files import confine, load, save
 from routing_graph.workspace.guard import Guard
+from routing_graph.workspace.hiding import masked, masks_in
 
 # ValueError covers a NUL in a path or command, and text that cannot be encoded.
 _FAILURES = (WorkspaceError, OSError, ValueError)
@@ -47,10 +48,10 @@ class Workspace:
         self._stops = 0
 
         def by_path(function: Callable[..., str]) -> BaseTool:
-            return declare(_tool(function), paths=["path"], root=self.root)
+            return declare(_tool(function, self._shown), paths=["path"], root=self.root)
 
         self.read_tools = [read_only(by_path(f)) for f in (self._list_files, self._search, self._read_file)]
-        run = declare(_tool(self._run, self._arun), root=self.root)
+        run = declare(_tool(self._run, self._shown, self._arun), root=self.root)
         self.tools = [*self.read_tools, by_path(self._write_file), by_path(self._edit_file), run]
 
     def check(self, name: str, command: str, *, timeout: float = 600, cost: float = 0) -> Check:
@@ -58,7 +59,7 @@ class Workspace:
 
         def run() -> CheckResult:
             outcome, _ = self._execute(command, timeout, threading.Event())
-            return CheckResult(outcome.succeeded, outcome.text)
+            return CheckResult(outcome.succeeded, self._shown(outcome.text))
 
         return Check(name, run, cost)
 
@@ -113,9 +114,9 @@ class Workspace:
             self._guard.check(command)
             outcome, changed = self._execute(command, self._timeout, cancelled)
         except _FAILURES as error:
-            outcome, changed = shell.Outcome(False, _printable(str(error))), []
+            outcome, changed = shell.Outcome(False, str(error)), []
         return ToolMessage(
-            outcome.text,
+            self._shown(outcome.text),
             tool_call_id=call_id,
             name="run",
             status="success" if outcome.succeeded else "error",
@@ -137,18 +138,25 @@ class Workspace:
         return outcome, changed
 
     def _save(self, file: Path, data: bytes, shown: str) -> None:
+        if masks := masks_in(data.decode(errors="replace"), self._hidden):
+            raise WorkspaceError(f"{masks[0]} stands for a secret, which writing it would lose. Edit around it.")
         save(file, data, shown)
         self._guard.wrote([file.relative_to(self.root).as_posix()])
 
+    def _shown(self, text: str) -> str:
+        return _printable(masked(text, self._hidden))
 
-def _tool(method: Callable[..., Any], coroutine: Callable[..., Any] | None = None) -> BaseTool:
+
+def _tool(
+    method: Callable[..., Any], shown: Callable[[str], str], coroutine: Callable[..., Any] | None = None
+) -> BaseTool:
     @wraps(method)
     def answering(*arguments: Any, **keywords: Any) -> Any:
         try:
             result = method(*arguments, **keywords)
         except _FAILURES as error:
-            raise ToolException(_printable(str(error))) from error
-        return _printable(result) if isinstance(result, str) else result
+            raise ToolException(shown(str(error))) from error
+        return shown(result) if isinstance(result, str) else result
 
     return StructuredTool.from_function(
         answering,

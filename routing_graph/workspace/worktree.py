@@ -88,6 +88,11 @@ class Worktree:
         self._store("update-ref", BASELINE, tree)
         return [change.path for change in changes]
 
+    def left_out(self) -> list[str]:
+        """The git-ignored files and folders that the run made. `apply` skips them, and `discard` deletes them."""
+        self._record()
+        return self._store.names("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+
     def discard(self) -> None:
         """Deletes the worktree with whatever was not applied. Safe to repeat."""
         for parent, folders, _ in os.walk(self.path):  # build tools leave read-only folders

@@ -162,9 +162,24 @@ def test_listing_and_search_follow_git(tmp_path):
     (tmp_path / "gone").unlink()
     assert call(tmp_path, "list_files").text.split() == [".gitignore", "inner/c.py", "new.txt", "src/a.py"]
     assert call(tmp_path, "list_files", glob="src/**/*.py").text == "src/a.py"
+    assert call(tmp_path, "list_files", glob="*.{py,txt}").text.split() == ["inner/c.py", "new.txt", "src/a.py"]
     assert call(tmp_path, "list_files", path="build").text == "build/b.py"
     found = call(tmp_path, "search", pattern="(?i)hit$", glob="*.py").text
     assert found == "inner/c.py:1:HIT\nsrc/a.py:2:hit\nsrc/a.py:4:hit hit"
+
+
+def test_search_stays_inside_when_a_tracked_folder_became_a_link(tmp_path):
+    write(tmp_path, {"out/a": "private"})
+    root = repository(tmp_path / "in", {"folder/a": ""})
+    (root / "folder").rename(root / "was")
+    (root / "folder").symlink_to("../out")
+    assert call(root, "search", pattern="private").text.startswith("No matches.")
+
+
+def test_a_file_in_another_encoding_says_so(tmp_path):
+    write(tmp_path, {"latin": b"caf\xe9", "odd": "\ufffd"})
+    assert call(tmp_path, "read_file", path="latin").text.startswith("caf\ufffd\n[The file is not UTF-8.")
+    assert call(tmp_path, "read_file", path="odd").text == "\ufffd"
 
 
 def test_long_answers_are_summed_up(tmp_path):

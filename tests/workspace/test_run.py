@@ -117,6 +117,22 @@ def test_secrets_are_not_inherited(tmp_path, monkeypatch):
     assert call(workspace, "run", command=command).text == expected == workspace.check("c", command).run().output
 
 
+def test_a_secret_that_is_also_in_a_file_is_masked_and_never_overwritten(tmp_path, monkeypatch):
+    values = {"A_API_KEY": "made-up-0123456789", "STORE": "mysql://me:made-up@db/x", "PGPASSWORD": "postgres"}
+    values |= {"SSH_KEY": "/etc/keys/the-public-one", "DATABASE_URL": "sqlite:///app-data.db"}
+    for name, value in values.items():
+        monkeypatch.setenv(name, value)
+    write(tmp_path, {".env": "\n".join(values.values())})
+    workspace, before = Workspace(tmp_path), contents(tmp_path)
+    shown = "[hidden: A_API_KEY]\n[hidden: STORE]\npostgres\n/etc/keys/the-public-one\nsqlite:///app-data.db"
+    assert call(workspace, "read_file", path=".env").text == call(workspace, "run", command="cat .env").text == shown
+    assert workspace.check("c", "cat .env").run().output == shown
+    assert call(workspace, "search", pattern="0123").text == ".env:1:[hidden: A_API_KEY]"
+    assert call(workspace, "write_file", path=".env", content=shown).status == "error"
+    assert contents(tmp_path) == before
+    assert call(workspace, "edit_file", path=".env", old_text="app-data", new_text="x").status == "success"
+
+
 @pytest.mark.parametrize("in_git", [True, False])
 def test_changed_paths(tmp_path, in_git):
     names = ["edited", "deleted", "moved", "dirty", "untouched-dirty", "clean"]
@@ -160,6 +176,9 @@ def test_the_users_changes_are_guarded(tmp_path):
         "bash -c 'cd ..; git reset --hard'",
         "(git \\\n add ..)",
         "git switch -f main",
+        "git diff | git apply -R",
+        "git merge --abort",
+        "sh -c 'git stash\nls'",
         "# don't keep it\ngit stash\n# it's fine",
     ]:
         result = call(workspace, "run", command=command)

@@ -39,6 +39,7 @@ def test_only_the_runs_changes_reach_the_working_tree(repo):
     (worktree.root / "link").symlink_to("b")
     assert "+more" in worktree.diff() and "unstaged" not in worktree.diff()
     assert contents(repo) == before
+    assert worktree.left_out() == ["x.log"]
 
     assert worktree.apply() == ["a", "image", "link", "n/é w", "tracked.log", "untracked"]
     expected = contents(worktree.root) | {"app": before["app"]}
@@ -175,6 +176,13 @@ def test_the_source_may_be_a_linked_worktree(repo):
     write(worktree.root, {"b": "run\n"})
     worktree.apply()
     assert (repo.parent / "linked/b").read_text() == "run\n" and (repo / "b").read_text() == "b\n"
+
+
+def test_a_repository_that_hashes_with_sha256(tmp_path):
+    git(tmp_path, "init", "-q", "--object-format=sha256", "repo")
+    worktree = isolate(repo := repository(tmp_path / "repo", {"a": "1"}))
+    write(worktree.root, {"a": "2"})
+    assert worktree.apply() == ["a"] and (repo / "a").read_text() == "2"
 
 
 def test_discard_outlives_the_repository(repo):
