@@ -1,0 +1,127 @@
+"""What this process remembers about the threads that it has used lately.
+
+All of it can be forgotten at any time, and none of it is trusted until the thread's row confirms it.
+"""
+
+import os
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+
+from routing_graph.checkpointers.schema import Head
+
+BUDGET = 64 << 20  # bytes, estimated, for all threads; the thread in use is kept whatever its size
+ENTRY = 200  # a small key and its slot in a dict
+RUN = 1000
+MAX_RUNS = 512
+
+
+@dataclass(slots=True)
+class Run:
+    """One execution of a graph, known by the metadata object that LangGraph passes with each of its calls."""
+
+    metadata: object  # held so that its id is not reused
+    since: int = 0  # the thread's revision when the run read it
+    token: int = field(default_factory=lambda: secrets.randbits(31) or 1)
+    lost: dict[str, set[str]] = field(default_factory=dict)  # by checkpoint, channels that another run wrote first
+
+
+class Prefix(NamedTuple):
+    """A list as it was last stored, so that an append needs no look at each earlier element."""
+
+    length: int
+    digest: bytes
+    spans: list[int]
+
+
+class ThreadMemory:
+    def __init__(self, thread_id: str) -> None:
+        self.thread_id = thread_id
+        self.lock = threading.RLock()
+        self.synced = False
+        self.head: Head | None = None
+        self.runs: OrderedDict[tuple[int, int], Run] = OrderedDict()
+        self.counted = 0
+        self.forget()
+
+    def forget(self) -> None:
+        self.ids: dict[bytes, int] = {}  # fingerprint -> item
+        self.items: dict[int, Any] = {}  # item -> its content, once read
+        self.prefixes: dict[tuple[Any, ...], Prefix] = {}
+        self.loaded: set[int] = set()  # namespaces whose recent values are in `ids`
+        self.tips: set[tuple[int, str]] = set()  # checkpoints with no child, as of `head`
+        self.item_bytes = 0
+
+    def sync(self, head: Head | None) -> None:
+        """Take the thread's row as just read, and drop what others' changes have made doubtful."""
+        old = self.head
+        if old is not None and (head is None or head.epoch != old.epoch or head.revision < old.revision):
+            self.forget()
+        elif head != old:
+            self.tips.clear()
+        self.head, self.synced = head, True
+
+    def run(self, config: RunnableConfig, namespace: int) -> Run | None:
+        key = (id(config.get("metadata")), namespace)
+        if key in self.runs:
+            self.runs.move_to_end(key)
+        return self.runs.get(key)
+
+    def begin_run(self, config: RunnableConfig, namespace: int) -> None:
+        if (metadata := config.get("metadata")) is None:
+            return
+        run = self.run(config, namespace) or self.runs.setdefault((id(metadata), namespace), Run(metadata))
+        run.since = self.head.revision if self.head else 0
+        if len(self.runs) > MAX_RUNS:
+            self.runs.popitem(last=False)
+
+    @property
+    def size(self) -> int:
+        entries = 10 + len(self.ids) + len(self.items) + 3 * len(self.prefixes) + len(self.loaded) + len(self.tips)
+        return entries * ENTRY + len(self.runs) * RUN + self.item_bytes
+
+
+class Memory:
+    """The threads last used, within `BUDGET`."""
+
+    def __init__(self) -> None:
+        self._reset()
+
+    def _reset(self) -> None:
+        self._pid = os.getpid()
+        self._lock = threading.Lock()
+        self._threads: OrderedDict[str, ThreadMemory] = OrderedDict()
+        self.size = 0
+
+    @contextmanager
+    def using(self, thread_id: str) -> Iterator[ThreadMemory]:
+        """The thread's memory, for this caller alone."""
+        if self._pid != os.getpid():
+            self._reset()
+        with self._lock:
+            thread = self._threads.get(thread_id) or self._threads.setdefault(thread_id, ThreadMemory(thread_id))
+            self._threads.move_to_end(thread_id)
+        with thread.lock:
+            try:
+                yield thread
+            finally:
+                self._count(thread)
+
+    def _count(self, thread: ThreadMemory) -> None:
+        with self._lock:
+            if self._threads.get(thread.thread_id) is thread:
+                size = thread.size
+                self.size, thread.counted = self.size + size - thread.counted, size
+            while self.size > BUDGET and len(self._threads) > 1:
+                self.size -= self._threads.popitem(last=False)[1].counted
+
+    def drop(self, thread_id: str) -> None:
+        with self._lock:
+            if thread := self._threads.pop(thread_id, None):
+                self.size -= thread.counted

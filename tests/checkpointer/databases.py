@@ -1,0 +1,43 @@
+"""Empty databases on the servers that the environment names."""
+
+import os
+import uuid
+from contextlib import contextmanager
+
+import pytest
+import sqlalchemy as sa
+
+from routing_graph.checkpointers import engines
+
+BACKENDS = ["sqlite", "postgres", "mysql"]
+
+
+def server(backend):
+    variable = f"ROUTING_GRAPH_TEST_{backend.upper()}"
+    if not os.environ.get(variable):
+        (pytest.fail if os.environ.get("ROUTING_GRAPH_REQUIRE_SERVERS") == "1" else pytest.skip)(
+            f"{variable} is not set"
+        )
+    return sa.make_url(os.environ[variable])
+
+
+def administer(url, statement):
+    engine = engines.create(url)
+    with engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+        connection.exec_driver_sql(statement)
+    engine.dispose()
+
+
+@contextmanager
+def empty_database(backend, folder):
+    """The URL of a new database, dropped afterwards."""
+    name = f"rg_test_{uuid.uuid4().hex}"
+    if backend == "sqlite":
+        yield f"sqlite:///{folder}/{name}.db"
+        return
+    url, direct = server(backend), server("postgres" if backend == "pgbouncer" else backend)
+    administer(direct, f"CREATE DATABASE {name}")
+    try:
+        yield url.set(database=name).render_as_string(hide_password=False)
+    finally:
+        administer(direct, f"DROP DATABASE {name}" + ("" if backend == "mysql" else " WITH (FORCE)"))

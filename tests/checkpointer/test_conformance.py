@@ -1,0 +1,15 @@
+import pytest
+from langgraph.checkpoint.conformance import checkpointer_test, validate
+
+from tests.checkpointer.databases import BACKENDS
+
+
+@pytest.mark.parametrize("backend", [*BACKENDS, "pgbouncer"])
+async def test_all_81_conformance_tests_pass(saver):
+    @checkpointer_test(name="SQLSaver")
+    async def factory():
+        yield saver
+
+    results = (await validate(factory)).results.values()
+    assert [failure for result in results for failure in result.failures] == []
+    assert sum(result.tests_passed for result in results) == 81
