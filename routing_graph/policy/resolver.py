@@ -1,7 +1,9 @@
 """The rules that bind work to a model. Pure: no clock, no environment, no I/O."""
 
 from collections.abc import Iterable, Mapping, Set
-from itertools import filterfalse
+from functools import reduce
+from itertools import filterfalse, product
+from operator import and_
 from typing import NamedTuple, get_args
 
 from routing_graph.policy.catalog import Catalog
@@ -39,13 +41,17 @@ class Resolver:
             if task.free_eligible:
                 keys = self.class_chains[name]
                 self.class_chains[name] = _ahead((k for k in keys if catalog.rows[k].allowance == "unlimited"), keys)
+        self.able = {
+            (role, name, resumed): reduce(and_, (rule.rows for rule in self._rules(Work(role, name, None, resumed))))
+            for role, name, resumed in product(self.lanes, catalog.classes, (False, True))
+        }
 
     def resolve(
         self, model: str | None, provider: str | None, effort: str | None, profile: str, task_class: str, resumed: bool
     ) -> RoutingRecord:
         if profile not in ROLES:
             raise PolicyError(unknown("profile", profile, ROLES))
-        work = Work(ROLES[profile], self.catalog.task_class(task_class), effort, resumed)
+        work = Work(ROLES[profile], self.catalog.task_class(task_class), effort, bool(resumed))
         keys, reason = self._candidates(work, model, provider)
         if not (able := self._able(work, keys)):
             causes = "; ".join(self._obstacle(work, key) for key in keys[:5]) or "its chain is empty"
@@ -124,9 +130,7 @@ class Resolver:
         return next(f"{key} {rule.otherwise}" for rule in self._rules(work) if key not in rule.rows)
 
     def _able(self, work: Work, keys: tuple[str, ...]) -> tuple[str, ...]:
-        for rule in self._rules(work):
-            keys = _among(rule.rows, keys)
-        return keys
+        return _among(self.able[work.role, work.task_class, work.resumed], keys)
 
     def _taking_effort(self, work: Work, keys: tuple[str, ...]) -> tuple[str, ...]:
         if work.effort is None:

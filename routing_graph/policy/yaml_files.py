@@ -1,5 +1,6 @@
 """Reads layered YAML files into any pydantic model. A mistake is reported with its file, key and choices."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
@@ -16,6 +17,7 @@ from routing_graph.policy.errors import unknown
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 200_000
+_FALSE_SPACE = re.compile(r"^[ -]*+(?:[\w.-]++:)?[\u00a0\u3000]", re.MULTILINE)  # as copied from a web page
 
 M = TypeVar("M", bound=BaseModel)
 Key = tuple[str | int, ...]
@@ -88,6 +90,9 @@ def _parse(raw: bytes) -> Any:
     if len(raw) > MAX_BYTES:
         raise ValueError(f"Larger than the limit of {MAX_BYTES:,} bytes. Check that it is the right file.")
     loader = yaml.SafeLoader(raw)
+    if odd := _FALSE_SPACE.search(text := str(loader.buffer)):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise ValueError(f"line {line}: Holds a no-break or wide space, which YAML reads as text. Type a plain space.")
     if (root := loader.get_single_node()) is None:
         return None
     for count, (key, node) in enumerate(_walk(root, ())):

@@ -41,7 +41,8 @@ def _size(text: str) -> float:
 
 
 def _sentences(text: str) -> list[tuple[str, list[Hit]]]:
-    return [(sentence, list(hits(sentence))) for sentence in _SENTENCE_END.split(text) if sentence]
+    """The sentences that hold a listed word."""
+    return [(sentence, found) for sentence in _SENTENCE_END.split(text) if (found := list(hits(sentence)))]
 
 
 def _pasted_dangers(parts: Parts) -> list[str]:

@@ -12,6 +12,7 @@ _OPENING = re.compile(
     re.IGNORECASE,
 )
 _MECHANICAL = re.compile(r"[\d=/:|_{\[]")
+_DIGITS = re.compile(r"\d+")
 _STAMP = re.compile(r"(?=\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)")
 _LOG = re.compile(
     r"""\d\d:\d\d:\d\d | ^\W{0,3}\d{4}[-/]\d\d[-/]\d\d
@@ -33,7 +34,7 @@ class Parts(NamedTuple):
 
 
 def _shape(line: str) -> str:
-    return re.sub(r"\d+", "0", "".join(line[:_HEAD].split()[:1]))
+    return _DIGITS.sub("0", "".join(line[:_HEAD].split()[:1]))
 
 
 def _is_human(line: str) -> bool:
@@ -60,7 +61,7 @@ def _fenced(lines: list[str]) -> set[int]:
 
 def split(text: str) -> Parts:
     """Sort a request's lines into prose, fenced code and log."""
-    lines = [piece for line in text.splitlines() for piece in _unjoined(line)]
+    lines = [piece for line in text.splitlines() for piece in _unjoined(line) if piece.strip()]
     fenced = _fenced(lines)
     shapes = [_shape(line) for line in lines]
     alike = Counter(shapes)
@@ -69,8 +70,6 @@ def split(text: str) -> Parts:
     log: list[str] = []
     in_log = False
     for n, line in enumerate(lines):
-        if not line.strip():
-            continue
         head = line[:_HEAD]
         repeated = alike[shapes[n]] >= _ALIKE and n not in fenced and _MECHANICAL.search(head)
         indented = in_log and line[0] in " \t"

@@ -92,6 +92,8 @@ def test_keys_stay_text_and_anchors_work(project):
         ("task_classes: {my-work: , My_Work: }", "another spelling of 'my-work'"),
         ("primary: big\nprimary: small", "primary: Given twice, on lines 1 and 2"),
         ("models:\n\tbig:", "Indent with spaces"),
+        ("models:\n\u00a0\u00a0big:", "line 2: Holds a no-break"),
+        ("primary:\u00a0big", "line 1: Holds a no-break"),
         ("primary: [big", "line 1: Not valid YAML"),
         ("primary: !!python/name:os.getcwd", "Not valid YAML"),
         ("- big", "Expected 'key: value' lines"),
