@@ -69,7 +69,7 @@ async def _started(visit: Visit) -> list[str]:
 async def _open_request(visit: Visit, asked: str | None, heard: list[j.Heard]) -> None:
     ledger, rules = visit.ledger, visit.rules
     idle = not (ledger.held or ledger.unit or ledger.request.owed or ledger.interrupted)
-    plain_text = heard and heard[-1].role == "human" and not heard[-1].media
+    plain_text = heard and heard[-1].speaker == "human" and not heard[-1].media
     if idle and plain_text and not (asked or rules.outputs) and (answer := await _shortcut(visit, ledger.said.strip())):
         ledger.record(
             [j.Requested(route=ledger.request.route, reason="A shortcut."), j.Drafted(text=answer, by="shortcut")]

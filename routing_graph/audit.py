@@ -27,7 +27,7 @@ class Finding:
 
 def findings(ledger: Ledger, event: j.Event) -> Iterator[Finding]:
     work = ledger.assignments.get(event.desk)
-    place = (work.assigned.unit, work.id) if work else (None, None)
+    unit, assignment = (work.assigned.unit, work.id) if work else (None, None)
     match event:
         case j.Bound():
             record = event.record
@@ -37,7 +37,8 @@ def findings(ledger: Ledger, event: j.Event) -> Iterator[Finding]:
                 event.id,
                 event.at,
                 kind,
-                *place,
+                unit,
+                assignment,
                 event.profile,
                 record["task_class"],
                 record["reason"],
@@ -46,7 +47,9 @@ def findings(ledger: Ledger, event: j.Event) -> Iterator[Finding]:
             )
         case j.Spent():
             models = (event.selected, event.configured, event.dispatched, event.observed)
-            found = Finding(event.id, event.at, "substitution", *place, event.profile, event.task_class, "", *models)
+            found = Finding(
+                event.id, event.at, "substitution", unit, assignment, event.profile, event.task_class, "", *models
+            )
             if not same_model(event.configured.partition("#")[0], event.dispatched):
                 yield replace(found, cause="Middleware dispatched another model.")
             elif event.observed and not same_model(event.dispatched, event.observed):
@@ -57,4 +60,6 @@ def findings(ledger: Ledger, event: j.Event) -> Iterator[Finding]:
                 )
         case j.Result() if work and event.strayed:
             cause = "A call wrote outside the contract's ownership."
-            yield Finding(event.id, event.at, "violation", *place, work.desk.profile, work.contract.task_class, cause)
+            yield Finding(
+                event.id, event.at, "violation", unit, assignment, work.desk.profile, work.contract.task_class, cause
+            )

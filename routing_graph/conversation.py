@@ -45,7 +45,7 @@ def unheard(conversation: Sequence[BaseMessage], seen: Mapping[str, str]) -> lis
     for message in conversation:
         if seen.get(message.id or "") != (current := _digest(message)):
             text, media = split(message)
-            heard.append(Heard(message=plain(message.id), digest=current, role=message.type, text=text, media=media))
+            heard.append(Heard(message=plain(message.id), digest=current, speaker=message.type, text=text, media=media))
     return heard
 
 

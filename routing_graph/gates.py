@@ -25,7 +25,7 @@ def review_configs(interrupt_on: InterruptOn, tools: list[str]) -> dict[str, Dat
             continue
         if not isinstance(given, bool | dict):
             raise TypeError(f"interrupt_on[{name!r}] must be True, False or a dict with allowed_decisions.")
-        config: Data = {} if given is True else dict(given)
+        config: Data = {} if isinstance(given, bool) else dict(given)
         for key in config:
             choose(f"key in interrupt_on[{name!r}]", key, list(InterruptOnConfig.__annotations__))
         allowed = config.get("allowed_decisions", DECISIONS)

@@ -97,15 +97,15 @@ def create_routing_graph(
 def _wire(builder: StateGraph[Any, Any, Any, Any], setup: Setup) -> None:
     """Draws the usual ways on. Any rarer one leads through intake, which can go anywhere."""
     rules, workers = setup.rules, setup.rules.workers
-    bodies: dict[str, Any] = {"intake": None, **dict.fromkeys(rules.profiles, think)}
+    bodies: dict[str, Any] = {"intake": None} | {str(role): think for role in rules.profiles}
     bodies |= {"tools": Tools(setup), "assessment": assess}
     bodies |= {"advisor": advise} if any(profile.advisor for profile in rules.profiles.values()) else {}
     bodies |= {"experience": learn} if rules.learns else {}
     end = "experience" if rules.learns else END
-    ways = {
+    ways: dict[str, list[str]] = {
         "intake": [*bodies.keys() - {"intake"}, "human", END],
         "coordinator": [*workers, "tools", "assessment", "human", end],
-        **{worker: ["tools", "assessment", "advisor", "human"] for worker in workers},
+        **{str(worker): ["tools", "assessment", "advisor", "human"] for worker in workers},
         "tools": [*rules.profiles, "tools"],
         "assessment": [*rules.profiles, end],
         "advisor": list(workers),

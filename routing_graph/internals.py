@@ -29,7 +29,7 @@ class RoutingGraph(CompiledStateGraph[Any, Any, Any, Any]):
         self.check_input(input)
         return super().astream(input, *args, **kwargs)
 
-    def _defaults(self, config: RunnableConfig, *, output_keys: Any, **options: Any) -> Any:  # type: ignore[override]
+    def _defaults(self, config: RunnableConfig, *, output_keys: Any, **options: Any) -> Any:
         modes = options["stream_mode"]
         if output_keys is None and "values" in ([modes] if isinstance(modes, str) else modes):
             output_keys = self.output_channels

@@ -49,7 +49,7 @@ class Heard(Event):
 
     message: str
     digest: str
-    role: str
+    speaker: str  # not "role": LangGraph would take the stored event for a message
     text: str
     media: list[Data] = field(default_factory=list)
 

@@ -81,7 +81,7 @@ class Ledger:
 
     def _heard(self, event: j.Heard) -> None:
         self.seen[event.message] = event.digest
-        if event.role == "human":
+        if event.speaker == "human":
             self.said = event.text
 
     def _requested(self, event: j.Requested) -> None:
@@ -254,7 +254,8 @@ class Ledger:
 
     def _decided(self, event: j.Decided) -> None:
         assert self.pause, "a decision follows a pause"
-        pause, self.pause, desk = self.pause, None, self.desks[self.pause.desk]
+        pause, desk = self.pause, self.desks[self.pause.desk]
+        self.pause = None
         decisions = dict(zip(pause.subjects, event.decisions, strict=False))
         self.request.decisions |= decisions
         self.request.waited += event.at - pause.at

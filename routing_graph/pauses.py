@@ -77,7 +77,7 @@ def asked_again(pause: Paused, problem: str) -> Paused:
 
 def payload(pause: Paused) -> Data:
     """The interrupt's value. The fault in an earlier answer also goes where review clients show it."""
-    request = pause.request | {"kind": pause.kind}
+    request: Data = pause.request | {"kind": pause.kind}
     if problem := request.get("problem"):
         first, *rest = request["action_requests"]
         request["action_requests"] = [first | {"description": f"{problem}\n{first['description']}"}, *rest]

@@ -21,7 +21,7 @@ def choose(what: str, value: object, choices: Sequence[object]) -> None:
 
 def _require_number(what: str, value: object, *, whole: bool = False, zero: bool = False) -> None:
     kinds = int if whole else (int, float)
-    number = float(value) if isinstance(value, kinds) and not isinstance(value, bool) else math.nan  # type: ignore[arg-type]
+    number = float(value) if isinstance(value, kinds) and not isinstance(value, bool) else math.nan
     if not (number > 0 or (zero and number == 0)):
         least = "0 or more" if zero else "above 0"
         raise ValueError(f"{what} must be a {'whole ' * whole}number {least}, not {value!r}.")

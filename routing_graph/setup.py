@@ -106,7 +106,7 @@ def assemble(
     @cache
     def brief_of(role: Role, kind: Kind) -> Brief:
         answers = role == "coordinator" or kind == "held" or route in ("fast", "auto") or rules.triage.allow_lighter
-        extra = [*native, *(binding.tool for binding in outputs.values() if answers)]
+        extra: list[BaseTool | Data] = [*native, *(binding.tool for binding in outputs.values() if answers)]
         return brief(rules, role, kind, system, by_name, extra)
 
     return Setup(rules, models, by_name, {check.name: check for check in checks}, interrupt_on, stacks, brief_of)

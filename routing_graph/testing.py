@@ -82,7 +82,8 @@ class ScriptedModel(BaseChatModel):
     _prompts: list[list[str]] = PrivateAttr(default_factory=list)
 
     def __init__(self, *steps: Step, **fields: Any) -> None:
-        super().__init__(**{"steps": list(steps)} | fields)
+        fields.setdefault("steps", list(steps))
+        super().__init__(**fields)
 
     @property
     def _llm_type(self) -> str:
@@ -136,8 +137,9 @@ class ScriptedModel(BaseChatModel):
         whole = self._generate(messages, **kwargs).generations[0].message
         *words, last = re.split(r"(?<= )", whole.content) if isinstance(whole.content, str) else [whole.content]
         for word in words:
-            yield ChatGenerationChunk(message=AIMessageChunk(word, id=whole.id))
-        yield ChatGenerationChunk(message=AIMessageChunk(**whole.model_dump(exclude={"type"}) | {"content": last}))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=whole.id))
+        rest = whole.model_dump(exclude={"type", "content"})
+        yield ChatGenerationChunk(message=AIMessageChunk(content=last, **rest))
 
     def _cached(self, prompt: list[str], messages: list[BaseMessage]) -> list[str]:
         """The earlier exchange that this request extends. One that carries a turn of it must extend it whole."""

@@ -107,7 +107,7 @@ def _contract(rules: Rules, asked: Delegate) -> Contract:
         task_class = rules.registry.task_class(asked.task_class or "general")
     except PolicyError as error:
         raise Refusal(str(error)) from None
-    return Contract(**asked.model_dump(include=set(Contract.model_fields)) | {"task_class": task_class})
+    return Contract.model_validate(asked.model_dump(include=set(Contract.model_fields)) | {"task_class": task_class})
 
 
 def _worker(ledger: Ledger, rules: Rules, asked: Delegate, replaced: Assignment | None) -> j.Role:
@@ -122,7 +122,7 @@ def _worker(ledger: Ledger, rules: Rules, asked: Delegate, replaced: Assignment 
 def _require_room(ledger: Ledger, rules: Rules, contract: Contract, others: list[Assignment]) -> None:
     require(
         len(ledger.request.assignments) < rules.limits.assignments,
-        f"This request has used its {rules.limits.assignments} assignments. Tell the user what is done and what is not.",
+        f"This request has used its {rules.limits.assignments} assignments. Tell the user how things stand.",
     )
     require(
         len(others) < rules.limits.parallel,

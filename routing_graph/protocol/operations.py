@@ -20,25 +20,25 @@ class Operation(BaseModel):
 
 
 class Contract(Operation):
-    goal: str = Field("", description="The outcome wanted.")
-    acceptance: list[str] = Field([], description="Conditions that evidence can show to hold.")
-    inputs: str = Field("", description="Facts and settled decisions that the worker cannot see.")
+    goal: str = Field(default="", description="The outcome wanted.")
+    acceptance: list[str] = Field(default=[], description="Conditions that evidence can show to hold.")
+    inputs: str = Field(default="", description="Facts and settled decisions that the worker cannot see.")
     constraints: list[str] = []
-    ownership: list[str] = Field([], description="The only paths that may change, as globs.")
+    ownership: list[str] = Field(default=[], description="The only paths that may change, as globs.")
     read_only: bool = False
-    checks: list[str] = Field([], description="Registered checks that must pass before the work returns.")
-    evidence: list[str] = Field([], description="What you want to see.")
+    checks: list[str] = Field(default=[], description="Registered checks that must pass before the work returns.")
+    evidence: list[str] = Field(default=[], description="What you want to see.")
     stop_when: list[str] = []
     task_class: str = "general"
 
 
 class Report(Operation):
     outcome: Literal["completed", "partial", "blocked"] | None = None
-    report: str = Field("", description="What was done and found.")
+    report: str = Field(default="", description="What was done and found.")
     limitations: str = ""
     uncertainty: str = ""
     scope_deviations: str = ""
-    confidence: float | None = Field(None, ge=0, le=1)
+    confidence: float | None = Field(default=None, ge=0, le=1)
 
 
 class Delegate(Contract):
@@ -49,7 +49,7 @@ class Delegate(Contract):
     worker: Literal["executor", "helper"] | None = None
     assignment: str = ""
     reason: str = ""
-    direction: str = Field("", description="New direction, for continue.")
+    direction: str = Field(default="", description="New direction, for continue.")
 
 
 class Judge(Operation):
@@ -60,14 +60,16 @@ class Judge(Operation):
     operation: Literal["close", "recover", "cancel-recovery", "inspect", "assess"]
     outcome: Literal["accepted", "cancelled", "deferred"] | None = None
     assessment: str = ""
-    reason: str = Field("", description="Needed to cancel, defer, waive, or accept a partial or blocked return.")
+    reason: str = Field(
+        default="", description="Needed to cancel, defer, waive, or accept a partial or blocked return."
+    )
     reply: str = ""
-    waive: list[str] = Field([], description="Failing checks that you ask a person to waive.")
+    waive: list[str] = Field(default=[], description="Failing checks that you ask a person to waive.")
     assignment: str = ""
     refs: list[str] = []
     question: str = ""
     paths: list[str] = []
-    offset: int = Field(0, ge=0)
+    offset: int = Field(default=0, ge=0)
 
 
 class Ask(Operation):
@@ -86,7 +88,7 @@ class ActBounded(Operation):
     authority: str = Field(min_length=1)
     stop_condition: str = Field(min_length=1)
     reason: str = Field(min_length=1, description="Why it cannot be delegated.")
-    calls: int | None = Field(None, ge=1)
+    calls: int | None = Field(default=None, ge=1)
 
 
 class Return(Report):
@@ -94,7 +96,7 @@ class Return(Report):
     retry: deliver a saved report again. supplement: answer the coordinator's question about a return."""
 
     operation: Literal["submit", "retry", "supplement"]
-    evidence: list[str] = Field([], description="Refs of the results that decide the claim, such as e12.")
+    evidence: list[str] = Field(default=[], description="Refs of the results that decide the claim, such as e12.")
 
 
 class Select(Operation):
@@ -117,7 +119,7 @@ class Read(Operation):
     """Read on in a long result, from a character offset."""
 
     ref: str
-    offset: int = Field(0, ge=0)
+    offset: int = Field(default=0, ge=0)
 
 
 OPERATIONS: dict[str, type[Operation]] = {

@@ -41,7 +41,7 @@ def _conversation(ledger: Ledger, since: int, limit: int) -> list[tuple[bool, st
     said = []
     for event, _ in ledger.history[:since]:
         match event:
-            case j.Heard(role="human" | "system"):
+            case j.Heard(speaker="human" | "system"):
                 said.append((True, escape(clip(event.text, limit * 2 // 3))))
             case j.Result(status="answered") if event.name == ASK:
                 said.append((True, escape(clip(event.text, limit // 4))))

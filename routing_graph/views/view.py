@@ -51,10 +51,10 @@ class View:
     def _conversation(self, event: j.Event, own: bool) -> None:
         shared = not self.audience.startswith("coordinator")
         match event:
-            case j.Heard(role="human" | "system"):
+            case j.Heard(speaker="human" | "system"):
                 self._say(escape(event.text) if event.text.strip() else "(no text)", event.media, shared)
             case j.Heard():
-                self._say(data(f"an earlier {event.role} message", event.text), event.media, shared)
+                self._say(data(f"an earlier {event.speaker} message", event.text), event.media, shared)
             case j.Answered() if not own or event.by not in self.audience:
                 self._say(data(f"the {event.by}'s answer to the user", event.text), shared=True)
 

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN = .venv/bin
+READY = .venv/.installed
+
+.PHONY: test lint demo test-upstream bench
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+demo: $(READY)
+	$(BIN)/routing-graph demo
+
+test-upstream: $(READY)
+	tests/upstream/run
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks
+
+$(READY): pyproject.toml
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	test -x $(BIN)/uv || $(BIN)/python -m pip install -q uv
+	$(BIN)/uv pip install -q -p $(BIN)/python -e '.[dev]'
+	touch $@
