@@ -21,13 +21,13 @@ from routing_graph.checkpointers.schema import checkpoints
 FIRST_PAGE = 128  # LangGraph snapshots every 100 updates unless told otherwise
 
 _LINKS = (
-    sa.select(checkpoints.c["id", "parent_id", "writer", "since", "channels"])
+    sa.select(*checkpoints.c["id", "parent_id", "writer", "since", "channels"])
     .where(in_namespace(checkpoints))
     .order_by(checkpoints.c.id.desc())
     .limit(sa.bindparam("size"))
 )
 _LINKS_FROM = _LINKS.where(checkpoints.c.id <= sa.bindparam("id"))
-_SEED = sa.select(checkpoints.c["channels", "body"]).where(
+_SEED = sa.select(*checkpoints.c["channels", "body"]).where(
     in_namespace(checkpoints), checkpoints.c.id == sa.bindparam("id")
 )
 

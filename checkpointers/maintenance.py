@@ -15,7 +15,7 @@ from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import BATCH, Decoder, fetch, read_items
 from routing_graph.checkpointers.memory import Memory, ThreadMemory
 from routing_graph.checkpointers.reading import fetch_all, run_key
-from routing_graph.checkpointers.records import COUNTERS, Body, pack_writes, unpack_writes
+from routing_graph.checkpointers.records import Body, pack_writes, replayed_channels, unpack_writes
 from routing_graph.checkpointers.schema import THREAD_TABLES, Head, checkpoints, heads, items, lineage, writes
 from routing_graph.checkpointers.writing import has_next_step
 
@@ -161,7 +161,7 @@ def _needs(serde: SerializerProtocol, rows: dict[Key, Any], kept: dict[Key, Any]
     needs: dict[Key, set[str]] = defaultdict(set)
     for row in kept.values():
         body = Body.of(row)
-        declared = set(serde.loads_typed(body.metadata).get(COUNTERS) or ())
+        declared = replayed_channels(serde.loads_typed(body.metadata))
         absent = (declared | set(serde.loads_typed(body.header).get("channel_versions", ()))) - set(body.values)
         cleared: set[str] = set()
         walk = []

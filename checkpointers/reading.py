@@ -15,7 +15,7 @@ from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import Decoder, fetch
 from routing_graph.checkpointers.memory import Memory, ThreadMemory
 from routing_graph.checkpointers.records import Address, Body, Write, config_of, thread_name, unpack_writes
-from routing_graph.checkpointers.schema import Head, checked, checkpoints, heads, namespace_key, writes
+from routing_graph.checkpointers.schema import Head, Query, checked, checkpoints, heads, namespace_key, writes
 
 LOAD_BATCH = 16
 SCAN_BATCH = 512
@@ -26,12 +26,12 @@ def in_namespace(table: sa.Table) -> sa.ColumnElement[bool]:
 
 
 _HEAD = sa.select(heads).where(heads.c.thread_id == sa.bindparam("thread_id"))
-_VISIBLE = sa.select(checkpoints.c["id", "parent_id", "channels", "body"]).where(
+_VISIBLE = sa.select(*checkpoints.c["id", "parent_id", "channels", "body"]).where(
     in_namespace(checkpoints), checkpoints.c.hidden == 0
 )
 _LATEST = _VISIBLE.order_by(checkpoints.c.id.desc()).limit(1)
 _RANGE = _VISIBLE.where(checkpoints.c.id.between(sa.bindparam("low"), sa.bindparam("high")))
-WRITES = sa.select(writes.c["checkpoint_id", "task_id", "revision", "writer", "body"]).where(
+WRITES = sa.select(*writes.c["checkpoint_id", "task_id", "revision", "writer", "body"]).where(
     in_namespace(writes), writes.c.checkpoint_id.between(sa.bindparam("low"), sa.bindparam("high"))
 )
 
@@ -122,9 +122,9 @@ def search(
         yield found
 
 
-def _query(config: RunnableConfig | None, wanted: dict[str, Any], before: RunnableConfig | None) -> sa.Select[Any]:
+def _query(config: RunnableConfig | None, wanted: dict[str, Any], before: RunnableConfig | None) -> Query:
     columns = checkpoints.c
-    query = sa.select(heads.c.thread_id, columns["thread", "namespace", "id"]).where(columns.hidden == 0)
+    query = sa.select(heads.c.thread_id, *columns["thread", "namespace", "id"]).where(columns.hidden == 0)
     query = query.join_from(checkpoints, heads, columns.thread == heads.c.thread)
     given = (config or {}).get("configurable", {})
     if given.get("thread_id") is not None:
@@ -149,7 +149,7 @@ def run_key(run_id: object) -> str:
 
 
 def _scan(
-    database: Database, serde: SerializerProtocol, query: sa.Select[Any], wanted: dict[str, Any], limit: int | None
+    database: Database, serde: SerializerProtocol, query: Query, wanted: dict[str, Any], limit: int | None
 ) -> Iterator[Any]:
     # Metadata may be encrypted, so it is matched here and not in SQL.
     order = checkpoints.c["id", "thread", "namespace"]
@@ -168,5 +168,5 @@ def _scan(
         size = min(size * 4, 16 * SCAN_BATCH)
 
 
-def fetch_all(connection: sa.Connection, query: sa.Select[Any]) -> Sequence[Any]:
+def fetch_all(connection: sa.Connection, query: Query) -> Sequence[Any]:
     return connection.execute(query).all()

@@ -4,12 +4,16 @@ from typing import Any, NamedTuple
 
 import ormsgpack
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointMetadata
 
 from routing_graph.checkpointers import blobs
 from routing_graph.checkpointers.nodes import Node
 from routing_graph.checkpointers.schema import MAX_NAME, checked, namespace_key
 
-COUNTERS = "counters_since_delta_snapshot"  # in a checkpoint's metadata, the delta channels that it has no value for
+
+def replayed_channels(metadata: CheckpointMetadata) -> set[str]:
+    """The delta channels that a checkpoint has no value for, which are rebuilt from its ancestors' writes."""
+    return set(metadata.get("counters_since_delta_snapshot") or ())
 
 
 def thread_name(thread_id: object) -> str:

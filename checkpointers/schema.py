@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql, postgresql, sqlite
@@ -10,6 +10,8 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 VERSION = 1
 MAX_NAME = 512  # thread ids and store namespaces; four bytes a character still fits every index
 MAX_ID = 128  # checkpoint, task, run and lineage ids
+
+Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 
 
 class Name(sa.TypeDecorator[str]):

@@ -14,7 +14,7 @@ from routing_graph.checkpointers import views
 from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.reading import fetch_all
 from routing_graph.checkpointers.records import thread_name, unpack_writes
-from routing_graph.checkpointers.schema import heads, writes
+from routing_graph.checkpointers.schema import Query, heads, writes
 
 Status = Literal["idle", "unfinished", "interrupted", "error"]
 
@@ -79,11 +79,11 @@ def pending_interrupts(
     return found
 
 
-def _page(database: Database, query: sa.Select[Any], limit: int | None, offset: int) -> Sequence[Any]:
+def _page(database: Database, query: Query, limit: int | None, offset: int) -> Sequence[Any]:
     return database.read(partial(fetch_all, query=_paged(query, limit, offset)))
 
 
-def _paged(query: sa.Select[Any], limit: int | None, offset: int) -> sa.Select[Any]:
+def _paged(query: Query, limit: int | None, offset: int) -> Query:
     if offset < 0 or (limit is not None and limit < 0):
         raise ValueError("limit and offset cannot be negative.")
     return query.order_by(heads.c.updated_at.desc(), heads.c.thread).limit(limit).offset(offset or None)

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from langgraph.checkpoint.base import WRITES_IDX_MAP
 from langgraph.checkpoint.serde.types import ERROR, INTERRUPT
 
-from routing_graph.checkpointers.schema import heads, lineage, writes
+from routing_graph.checkpointers.schema import Query, heads, lineage, writes
 
 TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 INTEGERS = {*TOKENS, "new_tokens", "shared_tokens", "verified", "accepted", "handoff"}
@@ -28,12 +28,11 @@ def open_task(channel: str) -> sa.ColumnElement[bool]:
 
 def _field(name: str) -> sa.ColumnElement[Any]:
     value = lineage.c.data[name]
-    typed: sa.ColumnElement[Any]
     typed = value.as_integer() if name in INTEGERS else value.as_float() if name in FLOATS else value.as_string()
-    return typed.label(name)
+    return sa.label(name, typed)
 
 
-def _rows(kind: str, fields: str) -> sa.Select[Any]:
+def _rows(kind: str, fields: str) -> Query:
     return (
         sa.select(heads.c.thread_id, lineage.c.id, *map(_field, fields.split()))
         .join_from(lineage, heads, lineage.c.thread == heads.c.thread)
@@ -41,7 +40,7 @@ def _rows(kind: str, fields: str) -> sa.Select[Any]:
     )
 
 
-def _costs() -> sa.Select[Any]:
+def _costs() -> Query:
     calls = sa.table("rg_calls", *map(sa.column, ("thread_id", "profile", "usd", "baseline_usd", *TOKENS))).c
 
     def total(name: str) -> sa.ColumnElement[Any]:
@@ -67,7 +66,7 @@ status = sa.case(
     else_="idle",
 )
 
-VIEWS: dict[str, sa.Select[Any]] = {
+VIEWS: dict[str, Query] = {
     "rg_threads": sa.select(
         heads.c.thread_id, status.label("status"), heads.c.created_at, heads.c.updated_at, heads.c.checkpoint_id
     ).where(heads.c.checkpoint_id.is_not(None)),

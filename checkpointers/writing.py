@@ -23,7 +23,7 @@ from routing_graph.checkpointers.deltas import applied
 from routing_graph.checkpointers.encoding import Encoder
 from routing_graph.checkpointers.errors import ConflictError
 from routing_graph.checkpointers.memory import Memory, Run, ThreadMemory
-from routing_graph.checkpointers.records import COUNTERS, Address, Body, config_of, pack_writes, unpack_writes
+from routing_graph.checkpointers.records import Address, Body, config_of, pack_writes, replayed_channels, unpack_writes
 from routing_graph.checkpointers.schema import Head, checked, checkpoints, writes
 
 ITEM = Insert(schema.items)
@@ -32,7 +32,7 @@ WRITE = Insert(writes)
 SPECIAL_WRITE = Insert(writes, ("revision", "writer", "body"))
 LINEAGE = Insert(schema.lineage, ("data",))
 
-_FAMILY = sa.select(checkpoints.c["id", "parent_id", "revision"]).where(
+_FAMILY = sa.select(*checkpoints.c["id", "parent_id", "revision"]).where(
     reading.in_namespace(checkpoints),
     sa.or_(
         checkpoints.c.id == sa.bindparam("id"),
@@ -40,7 +40,7 @@ _FAMILY = sa.select(checkpoints.c["id", "parent_id", "revision"]).where(
         sa.and_(checkpoints.c.parent_id == sa.bindparam("parent"), checkpoints.c.hidden == 0),
     ),
 )
-_TASK = sa.select(writes.c["slot", "revision", "writer", "body"]).where(
+_TASK = sa.select(*writes.c["slot", "revision", "writer", "body"]).where(
     reading.in_namespace(writes),
     writes.c.checkpoint_id == sa.bindparam("id"),
     writes.c.task_id == sa.bindparam("task_id"),
@@ -70,7 +70,7 @@ class Writer:
         facts = lineage.rows(values.get(lineage.CHANNEL) or []) if lineage.CHANNEL in new_versions else []
         with self._memory.using(at.thread_id) as thread:
             run = thread.run(config, at.namespace)
-            if run and run.lost.get(at.checkpoint_id, set()).intersection(metadata.get(COUNTERS) or ()):
+            if run and run.lost.get(at.checkpoint_id, set()) & replayed_channels(metadata):
                 raise _overtaken(at)  # the rival's writes would be replayed in place of this run's
             while True:
                 is_new = (at.namespace, at.checkpoint_id) in thread.tips or self._admit(
@@ -224,7 +224,7 @@ def _is_fork(config: RunnableConfig, at: Address, metadata: CheckpointMetadata, 
 
 
 def _needs_ancestors(metadata: CheckpointMetadata) -> bool:
-    return bool(metadata.get(COUNTERS)) and metadata.get("step", 0) >= 0
+    return bool(replayed_channels(metadata)) and metadata.get("step", 0) >= 0
 
 
 def _overtaken(at: Address) -> ConflictError:

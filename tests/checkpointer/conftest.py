@@ -1,7 +1,7 @@
 import pytest
 
-from routing_graph.checkpointers import SQLSaver, schema
-from tests.checkpointer.databases import BACKENDS, empty_database
+from routing_graph.checkpointers import SQLSaver
+from tests.checkpointer.databases import BACKENDS, empty_database, empty_tables
 
 
 @pytest.fixture(scope="session")
@@ -27,9 +27,8 @@ def backend(request):
 @pytest.fixture
 def url(backend, shared_urls):
     """A database with the tables and no rows."""
-    with SQLSaver(shared_urls(backend)) as saver, saver.engine.begin() as connection:
-        for table in (*schema.THREAD_TABLES, schema.heads, schema.store):
-            connection.execute(table.delete())
+    with SQLSaver(shared_urls(backend)) as saver:
+        empty_tables(saver.engine)
     return shared_urls(backend)
 
 

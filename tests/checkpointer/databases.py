@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from routing_graph.checkpointers import engines
+from routing_graph.checkpointers import engines, schema
 
 BACKENDS = ["sqlite", "postgres", "mysql"]
 
@@ -41,3 +41,9 @@ def empty_database(backend, folder):
         yield url.set(database=name).render_as_string(hide_password=False)
     finally:
         administer(direct, f"DROP DATABASE {name}" + ("" if backend == "mysql" else " WITH (FORCE)"))
+
+
+def empty_tables(engine):
+    with engine.begin() as connection:
+        for table in (*schema.THREAD_TABLES, schema.heads, schema.store):
+            connection.execute(table.delete())
