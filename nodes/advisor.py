@@ -1,9 +1,11 @@
 """Puts a worker's question to the coordinator's model, which has no tools here and takes over nothing."""
 
-from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.messages import HumanMessage
 
+from routing_graph.answers import stop
 from routing_graph.facts import effects
 from routing_graph.nodes.dispatch import Reply, bill, dispatch, first_available
+from routing_graph.nodes.hooks import run_hooks
 from routing_graph.nodes.visit import Visit
 from routing_graph.policy import RoutingRecord
 from routing_graph.protocol.operations import Consult
@@ -22,11 +24,15 @@ async def advise(visit: Visit, step: Advise) -> None:
         *(data(f"{each.ref} {each.call.name}", clip(each.result.text, limit // len(cited))) for each in cited),
         data(f"the {desk.profile}'s question", asked.question),
     ]
-    messages: list[AnyMessage] = [HumanMessage("\n".join(parts))]
+    question = HumanMessage("\n".join(parts), id=step.call.id)
+    hooked = await run_hooks(visit, visit.setup.hooked("coordinator", "before_model"), "before_model", [question])
+    if hooked.ending:
+        ledger.record(stop(ledger, visit.rules, hooked.ending))
+        return
     brief, config = visit.setup.brief("coordinator", "advisor"), visit.config_for(desk, profile="advisor")
 
     async def attempt(record: RoutingRecord) -> tuple[RoutingRecord, Reply]:
-        return record, await dispatch(visit, record, brief, messages, config)
+        return record, await dispatch(visit, record, brief, hooked.messages, config)
 
     home = visit.rules.resolve("coordinator", "orchestration")
     record, reply = await first_available(visit, home, home, attempt)

@@ -9,6 +9,7 @@ from langchain_core.exceptions import ContextOverflowError, ModelError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool
 from langgraph.errors import GraphBubbleUp
 
 from routing_graph import journal as j
@@ -29,6 +30,7 @@ RETRY_SECONDS = 0.5
 class Reply:
     message: AIMessage
     calls: list[tuple[BaseChatModel, AIMessage]]  # middleware may make none, or several
+    offered: list[str]  # tools that middleware added
 
 
 def is_overflow(error: Exception) -> bool:
@@ -77,9 +79,10 @@ async def dispatch(
     config: RunnableConfig,
     previous: int = 0,
 ) -> Reply:
-    role, io = record.agent_type_id, visit.io
+    role, io, known = record.agent_type_id, visit.io, {*visit.rules.effects, *visit.rules.outputs}
     calls: list[tuple[BaseChatModel, AIMessage]] = []
     failures: list[Exception] = []
+    offered: list[str] = []
 
     async def call(request: ModelRequest[Any]) -> ModelResponse[Any]:
         settings, system, sent = dict(request.model_settings), request.system_message, request.messages
@@ -96,6 +99,7 @@ async def dispatch(
             failures.append(error)
             raise
         calls.append((request.model, message))
+        offered[:] = [tool.name for tool in request.tools if isinstance(tool, BaseTool) and tool.name not in known]
         return ModelResponse(result=[message])
 
     async def unwrapped(middleware: list[Any], request: ModelRequest[Any]) -> ModelResponse[Any]:
@@ -120,7 +124,7 @@ async def dispatch(
     response = await unwrapped(visit.setup.hooked(role, "wrap_model_call"), request)
     if failures and not calls:  # middleware has put a message in the place of an outage
         raise failures[-1]
-    return Reply(next(each for each in reversed(response.result) if isinstance(each, AIMessage)), calls)
+    return Reply(next(each for each in reversed(response.result) if isinstance(each, AIMessage)), calls, offered)
 
 
 def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **about: Any) -> Iterator[j.Spent]:

@@ -13,7 +13,9 @@ from routing_graph.conversation import unheard
 from routing_graph.decisions import act_on, read_reply
 from routing_graph.ledger import Ledger
 from routing_graph.markers import Marker
+from routing_graph.nodes.hooks import around_agent
 from routing_graph.nodes.visit import Visit
+from routing_graph.protocol.results import is_task
 
 SHORTCUT_SECONDS = 0.1
 SHORTCUT_CHARS = 2_000
@@ -30,10 +32,15 @@ async def take_in(visit: Visit) -> None:
     arrivals.check_controls(rules, controls)
     was_held = ledger.held
     controls |= _take_answer(visit)
-    heard = unheard([*state["messages"], *visit.said], ledger.seen)
+    heard, ending = unheard(visit.conversation, ledger.seen), None
+    if heard and visit.setup.hooked(None, "before_agent"):
+        ending = await around_agent(visit, "before_agent")
+        heard = unheard(visit.conversation, ledger.seen)
     started = await _started(visit) if arrivals.is_cut_short(ledger, heard, controls) else ()
     ledger.record(arrivals.arrive(ledger, rules, heard, controls, started))
-    if heard or (was_held and not ledger.held and (ledger.interrupted or ledger.unfinished)):
+    if ending:
+        ledger.record([j.Requested(reason="Middleware answered."), j.Drafted(text=ending, by="middleware")])
+    elif heard or (was_held and not ledger.held and (ledger.interrupted or ledger.unfinished)):
         await _open_request(visit, controls.get("route"), heard)
 
 
@@ -56,12 +63,13 @@ def _take_answer(visit: Visit) -> j.Data:
 
 async def _started(visit: Visit) -> list[str]:
     """The open calls that may have run. Calls run in order, so only a desk's first can have."""
-    pause, effects = visit.ledger.pause, visit.rules.effects
+    pause = visit.ledger.pause
     return [
         call.id
         for desk in visit.ledger.active
         for call in desk.open[:1]
-        if call.name in effects and effects[call.name].writes and not (pause and call.id in pause.subjects)
+        if is_task(visit.rules, call) and visit.rules.effects_of(call.name).writes
+        if not (pause and call.id in pause.subjects)
         if await Marker(visit.io, visit.config, desk, call).started()
     ]
 

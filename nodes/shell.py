@@ -1,6 +1,6 @@
 """What every node and edge does around its own work: read the journal, settle it, and write what is new."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
 from langchain_core.messages import AIMessage
@@ -22,6 +22,8 @@ from routing_graph.rules import Rules
 from routing_graph.setup import Setup
 
 _NODES: dict[type, str] = {
+    steps.Screen: "middleware",
+    steps.Finish: "middleware",
     steps.Run: "tools",
     steps.Assess: "assessment",
     steps.Advise: "advisor",
@@ -70,14 +72,16 @@ class Edge(Shell):
 
 
 class Node(Shell):
-    def __init__(self, name: str, setup: Setup, body: Callable[[Visit, Any], Awaitable[None]] | None) -> None:
+    def __init__(
+        self, name: str, setup: Setup, channels: Mapping[str, Any], body: Callable[[Visit, Any], Awaitable[None]] | None
+    ) -> None:
         super().__init__(setup)
-        self.name, self.body = name, body
+        self.name, self.channels, self.body = name, channels, body
 
     async def run(self, io: Async, state: j.Data, config: RunnableConfig) -> Any:
         rules = self.rules(config)
         with open_ledger(state["journal"]) as ledger:
-            visit = Visit(io, self.setup, rules, ledger, state, config, get_runtime())
+            visit = Visit(io, self.setup, rules, ledger, self.channels, state, config, get_runtime())
             # `Command(update=...)` skips the entry node, so any node may be the first to see new input.
             if self.body is None or has_input(state, ledger):
                 await take_in(visit)
@@ -86,8 +90,9 @@ class Node(Shell):
             settle(ledger, rules)
             update = _update(visit)
         for event in update.get("journal", ()):
-            visit.runtime.stream_writer({"routing_graph": event})
-        return [Command(update=update), *visit.commands] if visit.commands else update
+            if event["type"] != "Proposed":  # middleware may yet redact it
+                visit.runtime.stream_writer({"routing_graph": event})
+        return Command(update=[*update.items(), *visit.writes]) if visit.writes else update
 
 
 def _update(visit: Visit) -> j.Data:

@@ -1,6 +1,6 @@
 """Runs task tools. A writing call runs only if this run is the first to mark it as started."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from copy import deepcopy
 from functools import partial
@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage, convert_to_messages
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
@@ -18,6 +18,7 @@ from routing_graph.markers import Marker
 from routing_graph.nodes.visit import Visit
 from routing_graph.protocol.ownership import named_paths, outside
 from routing_graph.protocol.results import UNCERTAIN, Refusal, result
+from routing_graph.protocol.returns import on_behalf
 from routing_graph.protocol.transition import permit_rewritten
 from routing_graph.setup import Setup
 from routing_graph.steps import Run
@@ -48,21 +49,22 @@ class Tools:
             [partial(self._run, visit, desk, call, states[desk.id]) for desk, call in step.calls]
         )
         for (desk, call), outcome in zip(step.calls, outcomes, strict=True):
-            if isinstance(outcome, GraphBubbleUp) and len(outcomes) > 1:
+            if isinstance(outcome, GraphBubbleUp) and not isinstance(outcome, ParentCommand) and len(outcomes) > 1:
                 ledger.record([j.Isolated(desk=desk.id, call=call.id)])
             elif isinstance(outcome, Exception):
                 raise outcome
             else:
                 ledger.record([_result(visit, desk, call, outcome)])
+                ledger.record(_returned_directly(visit, desk))
 
     async def _run(self, visit: Visit, desk: Desk, call: Call, state: Any) -> ToolMessage | None:
         """None means that the call may have run before."""
-        marker = Marker(visit.io, visit.config, desk, call) if visit.rules.effects[call.name].writes else None
+        marker = Marker(visit.io, visit.config, desk, call) if visit.rules.effects_of(call.name).writes else None
         if marker and not await marker.claim():
             return None
         tool_call = {"type": "tool_call", "id": call.id, "name": call.name, "args": deepcopy(call.args)}
         given = {"__type": "tool_call_with_context", "tool_call": tool_call, "state": state}
-        tool, config = visit.setup.tools[call.name], visit.config_for(desk)
+        tool, config = visit.setup.tools.get(call.name), visit.config_for(desk)
         token = _running.set((visit, desk, call))
         try:
             if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
@@ -77,7 +79,7 @@ class Tools:
             return ToolMessage(f"{type(error).__name__}: {error}", tool_call_id=call.id, status="error")
         finally:
             _running.reset(token)
-        return _message(visit, call, output)
+        return _message(visit, desk, call, output)
 
 
 async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
@@ -95,10 +97,15 @@ async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallR
     return await through(io, visit.setup.hooked(desk.profile, "wrap_tool_call"), "wrap_tool_call", request, innermost)
 
 
-def _message(visit: Visit, call: Call, output: Any) -> ToolMessage:
+def _message(visit: Visit, desk: Desk, call: Call, output: Any) -> ToolMessage:
     """The call's own message, from a tool's output or from the commands that it returned."""
     messages = []
     for part in output if isinstance(output, list) else [output]:
+        if isinstance(part, Command) and part.graph == Command.PARENT and desk.id in (j.COORDINATOR, j.HOLD):
+            raise ParentCommand(part)
+        if isinstance(part, Command) and (part.graph or part.goto):
+            text = "The tool ran, but its jump was not taken: only the coordinator's may leave for a parent graph."
+            return ToolMessage(text, tool_call_id=call.id, status="error")
         if isinstance(part, Command):
             visit.keep(part)
         update = part.update if isinstance(part, Command) else part
@@ -107,8 +114,25 @@ def _message(visit: Visit, call: Call, output: Any) -> ToolMessage:
     return next(own, ToolMessage("Done.", tool_call_id=call.id))
 
 
+def _returned_directly(visit: Visit, desk: Desk) -> Iterator[j.Event]:
+    """A `return_direct` tool ends the turn as in `create_agent`: its result is the answer, or a worker's report."""
+    assert desk.turn
+    direct = {name for name, tool in visit.setup.tools.items() if tool.return_direct}
+    if desk.open or not direct:
+        return
+    own = {call["id"] for call in desk.turn.message["tool_calls"] if call["name"] in direct}
+    latest = reversed(visit.ledger.evidence.values()) if own else ()
+    if found := next((each for each in latest if each.call.id in own and each.result.status == "ok"), None):
+        text = found.result.text or "Done."
+        if work := visit.ledger.assignments.get(desk.id):
+            yield j.Selected(desk=desk.id, refs=[*work.selected, found.ref])
+            yield on_behalf(work, "completed", text)
+        else:
+            yield j.Drafted(desk=desk.id, text=text, by="tool")
+
+
 def _result(visit: Visit, desk: Desk, call: Call, message: ToolMessage | None) -> j.Result:
-    ledger, rules, effects = visit.ledger, visit.rules, visit.rules.effects[call.name]
+    ledger, rules, effects = visit.ledger, visit.rules, visit.rules.effects_of(call.name)
     named = named_paths(effects, call.args) if effects.writes else []
     if message is None:
         return result(ledger, rules, desk, call, "uncertain", UNCERTAIN, wrote=True, paths=named)

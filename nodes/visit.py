@@ -1,17 +1,22 @@
 """What a node has at hand while it runs."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from langchain_core.messages import AnyMessage
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage
 from langchain_core.runnables import RunnableConfig
+from langgraph.channels import BaseChannel, EphemeralValue, LastValue, UntrackedValue
 from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.types import Command
 
+from routing_graph.conversation import merge
+from routing_graph.gates import describe
 from routing_graph.internals import saver_of
 from routing_graph.io import Async
-from routing_graph.journal import Data
+from routing_graph.journal import Data, Turn
 from routing_graph.ledger import Ledger
 from routing_graph.rules import Rules
 from routing_graph.setup import Setup
@@ -26,15 +31,20 @@ class Visit:
     setup: Setup
     rules: Rules
     ledger: Ledger
+    channels: Mapping[str, BaseChannel[Any, Any, Any]]
     state: Data
     config: RunnableConfig
     runtime: Runtime[Any]
-    said: list[AnyMessage] = field(default_factory=list)  # joins the conversation
-    commands: list[Command[Any]] = field(default_factory=list)  # from tools and middleware
+    said: list[BaseMessage] = field(default_factory=list)  # joins the conversation
+    writes: list[tuple[str, Any]] = field(default_factory=list)  # to the application's state
 
     @property
     def checkpoint(self) -> str | None:
         return self.runtime.execution_info.checkpoint_id if self.runtime.execution_info else None
+
+    @property
+    def conversation(self) -> list[BaseMessage]:
+        return merge(self.state["messages"], [[message] for message in self.said])
 
     @property
     def experience(self) -> Experience | None:
@@ -42,7 +52,7 @@ class Visit:
         triage = self.rules.triage
         return Experience(store, triage.experience, triage.threshold) if isinstance(store, BaseStore) else None
 
-    def agent_state(self, messages: list[AnyMessage]) -> Any:
+    def agent_state(self, messages: list[Any]) -> Any:
         """The state as tools and middleware see it: the application's keys, and the profile's view as messages."""
         return {key: value for key, value in self.state.items() if key not in RESERVED} | {"messages": messages}
 
@@ -55,5 +65,23 @@ class Visit:
     def keep(self, command: Command[Any]) -> None:
         """Takes a command's changes to the application's state. The graph's own channels are not theirs to write."""
         pairs = command.update.items() if isinstance(command.update, dict) else command.update or ()
-        if update := [(key, value) for key, value in pairs if key not in RESERVED]:
-            self.commands.append(Command(update=update))
+        for key, value in pairs:
+            if key in RESERVED or key not in self.channels:
+                continue
+            channel = self.channels[key]
+            if isinstance(channel, LastValue | UntrackedValue | EphemeralValue):  # these take one write in a step
+                self.writes = [write for write in self.writes if write[0] != key]
+                self.state = self.state | {key: value}
+            else:
+                channel = channel.from_checkpoint(copy(self.state[key])) if key in self.state else channel.copy()
+                channel.update([value])
+                self.state = self.state | {key: channel.get()}
+            self.writes.append((key, value))
+
+    def gated(self, desk: Desk, turn: Turn, view: list[AnyMessage]) -> Turn:
+        """The turn, with what a reviewer will be told of each call that needs approval."""
+        configs = self.setup.interrupt_on[desk.profile]
+        calls = [call for call in turn.message["tool_calls"] if call["name"] in self.rules.gates[desk.profile]]
+        state = self.agent_state([*view, AIMessage(**turn.message)]) if calls else None
+        gates = {call["id"]: describe(configs[call["name"]], call, state, self.runtime, self.config) for call in calls}
+        return replace(turn, gates=gates)

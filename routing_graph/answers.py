@@ -15,7 +15,7 @@ from routing_graph.steps import Assess
 
 
 def send(ledger: Ledger, rules: Rules, draft: j.Drafted) -> Events | Assess:
-    if draft.by == "coordinator" and not ledger.held and _wrote_itself(ledger):
+    if draft.by in ("coordinator", "tool") and not ledger.held and _wrote_itself(ledger):
         missing, failed = unsettled_checks(ledger, rules)
         if missing and not failed:
             return Assess(ledger.coordinator, missing)
@@ -78,7 +78,7 @@ def _note(ledger: Ledger) -> str:
 def _completion(ledger: Ledger, rules: Rules, draft: j.Drafted) -> j.Completion:
     request = ledger.request
     failing = any(not check.passed and name not in request.waived for name, (check, _) in request.checks.items())
-    if ledger.held or ledger.unit or failing or draft.by in ("runtime", "shortcut"):
+    if ledger.held or ledger.unit or failing or draft.by not in rules.profiles:
         return "candidate"
     if request.loose_writes:
         return "machine-validated" if rules.checks and all(map(ledger.passed, rules.checks)) else "candidate"

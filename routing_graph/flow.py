@@ -15,7 +15,7 @@ from routing_graph.protocol.operations import Contract, Report
 from routing_graph.protocol.returns import on_behalf
 from routing_graph.protocol.transition import transition
 from routing_graph.rules import Rules
-from routing_graph.steps import Assess, End, Learn, Run, Step, Think, Wait
+from routing_graph.steps import Assess, End, Finish, Learn, Run, Screen, Step, Think, Wait
 from routing_graph.work import Assignment, Call, Desk
 
 
@@ -29,11 +29,15 @@ def settle(ledger: Ledger, rules: Rules) -> Step:
 def decide(ledger: Ledger, rules: Rules) -> Events | Step:
     if ledger.pause:
         return Wait(ledger.pause) if rules.durable else _in_place_of(ledger, rules, ledger.pause)
+    if proposing := next((desk for desk in ledger.active if desk.proposed), None):
+        return Screen(proposing)
     if calls := _open_calls(ledger, rules):
         return calls
     if ledger.draft:
         return send(ledger, rules, ledger.draft)
     if not ledger.request.owed:
+        if rules.finishes and ledger.request.answer and not ledger.request.finished:
+            return Finish()
         if rules.learns and not ledger.request.learned:
             return Learn()
         return [pauses.hold(ledger.held)] if ledger.held and rules.durable else End()
@@ -81,7 +85,7 @@ def _open_calls(ledger: Ledger, rules: Rules) -> Events | Step | None:
                 if first:
                     return outcome
                 break
-            effects = rules.effects[call.name]
+            effects = rules.effects_of(call.name)
             if call.id in desk.isolated or (effects.writes and not effects.paths):
                 if not batch:
                     return outcome

@@ -16,8 +16,6 @@ InterruptOn = Mapping[str, bool | InterruptOnConfig]
 
 
 def review_configs(interrupt_on: InterruptOn, tools: list[str]) -> dict[str, Data]:
-    if not isinstance(interrupt_on, Mapping):
-        raise TypeError('interrupt_on maps tool names to True or to a config, as in {"run": True}.')
     configs = {}
     for name, given in interrupt_on.items():
         choose("tool in interrupt_on", name, tools)

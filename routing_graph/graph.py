@@ -9,6 +9,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolCallTransformer
 from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Command
 
@@ -23,6 +24,7 @@ from routing_graph.journal import Role
 from routing_graph.nodes.advisor import advise
 from routing_graph.nodes.assessment import assess
 from routing_graph.nodes.experience import learn
+from routing_graph.nodes.hooks import screen
 from routing_graph.nodes.human import Human
 from routing_graph.nodes.profile import think
 from routing_graph.nodes.shell import Edge, Node
@@ -89,7 +91,11 @@ def create_routing_graph(
     state, inputs, outputs = schemas.combine(setup, state_schema)
     builder = StateGraph(state, context_schema, input_schema=inputs, output_schema=outputs)
     _wire(builder, setup)
-    compiled = builder.compile(checkpointer, store=store, name=name or "routing_graph")
+    stacks = setup.middleware.values()
+    transformers = [ToolCallTransformer, *(each for stack in stacks for one in stack for each in one.transformers)]
+    compiled = builder.compile(
+        checkpointer, store=store, name=name or "routing_graph", transformers=list(dict.fromkeys(transformers))
+    )
     graph = RoutingGraph.of(compiled, partial(_check_input, setup.rules))
     return graph.with_config(recursion_limit=RECURSION_LIMIT, metadata={"lc_agent_name": name} if name else {})
 
@@ -100,19 +106,22 @@ def _wire(builder: StateGraph[Any, Any, Any, Any], setup: Setup) -> None:
     bodies: dict[str, Any] = {"intake": None} | {str(role): think for role in rules.profiles}
     bodies |= {"tools": Tools(setup), "assessment": assess}
     bodies |= {"advisor": advise} if any(profile.advisor for profile in rules.profiles.values()) else {}
+    hooks = setup.hooked(None, "after_model") + setup.hooked(None, "after_agent")
+    bodies |= {"middleware": screen} if hooks else {}
     bodies |= {"experience": learn} if rules.learns else {}
     end = "experience" if rules.learns else END
     ways: dict[str, list[str]] = {
         "intake": [*bodies.keys() - {"intake"}, "human", END],
-        "coordinator": [*workers, "tools", "assessment", "human", end],
-        **{str(worker): ["tools", "assessment", "advisor", "human"] for worker in workers},
+        "coordinator": [*workers, "tools", "assessment", "human", "middleware", end],
+        **{str(worker): ["tools", "assessment", "advisor", "human", "middleware"] for worker in workers},
         "tools": [*rules.profiles, "tools"],
         "assessment": [*rules.profiles, end],
         "advisor": list(workers),
+        "middleware": [*rules.profiles, "tools", "assessment", "human", end],
         "experience": [END],
     }
     for name, body in bodies.items():
-        builder.add_node(name, Node(name, setup, body))
+        builder.add_node(name, Node(name, setup, builder.channels, body))
         targets = sorted({way for way in (*ways[name], "intake") if way in (*bodies, "human", END)})
         builder.add_conditional_edges(name, Edge(setup, targets), targets)
     builder.add_node("human", Human(setup))

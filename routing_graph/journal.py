@@ -99,7 +99,21 @@ class Turn(Event):
     text: str = ""
     problems: dict[str, str] = field(default_factory=dict)
     gates: dict[str, str | None] = field(default_factory=dict)  # what a reviewer is told of a call; None spares it
+    offered: list[str] = field(default_factory=list)  # tools that middleware added to the request
     checkpoint: str | None = None
+
+
+class Proposed(Event):
+    """A turn that middleware has yet to see."""
+
+    turn: Data
+
+
+class Rewritten(Event):
+    """Middleware changed messages in a view, by id. Those with a digest are in the conversation too."""
+
+    contents: Data
+    digests: dict[str, str] = field(default_factory=dict)
 
 
 class Spent(Event):
@@ -284,6 +298,10 @@ class Answered(Event):
     completion: Completion = "candidate"
     unit: str | None = None
     structured: Any = None
+
+
+class Finished(Event):
+    """Middleware has seen the answer."""
 
 
 class Learned(Event):

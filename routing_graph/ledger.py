@@ -37,6 +37,7 @@ class Ledger:
         self.draft: j.Drafted | None = None
         self.last_spent: dict[str, j.Spent] = {}
         self.compactions: dict[str, tuple[j.Compacted, int]] = {}
+        self.rewritten: dict[str, Data] = {}
         self.views: dict[Any, Any] = {}  # kept here so that they grow with the ledger
         self.replay(journal)
 
@@ -121,12 +122,19 @@ class Ledger:
         desk = self.desks[event.desk]
         calls = [Call(call["id"], call["name"], call["args"]) for call in event.message.get("tool_calls", ())]
         self.call_ids.update(call.id for call in calls)
-        desk.turn, desk.spoke = event, not calls
+        desk.turn, desk.spoke, desk.proposed = event, not calls, None
         desk.open = sorted(calls, key=lambda call: is_handoff(call.name, call.args))
         desk.anchors = [event.checkpoint] if event.checkpoint else []
         desk.handoffs, desk.checks, desk.isolated = [], [], set()
         desk.turns += 1
         desk.refusals += 1  # until one of its calls is taken
+
+    def _proposed(self, event: j.Proposed) -> None:
+        self.desks[event.desk].proposed = event
+
+    def _rewritten(self, event: j.Rewritten) -> None:
+        self.rewritten.setdefault(self.desks[event.desk].audience, {}).update(event.contents)
+        self.seen |= event.digests
 
     def _spent(self, event: j.Spent) -> None:
         self.request.usd += event.usd or 0
@@ -284,9 +292,12 @@ class Ledger:
     def _interrupted(self, event: j.Interrupted) -> None:
         self.draft = self.opened = None
         for desk in self.active:
-            desk.spoke = False
+            desk.spoke, desk.proposed = False, None
         if self.unit and any(work.status == "returned" for work in self.unit.assignments):
             self.unit.suspended = True
+
+    def _finished(self, event: j.Finished) -> None:
+        self.request.finished = True
 
     def _learned(self, event: j.Learned) -> None:
         self.request.learned = True

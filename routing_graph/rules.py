@@ -1,13 +1,14 @@
 """Everything about a graph that its rules depend on. No model or tool is in here."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from routing_graph.effects import Effects
 from routing_graph.journal import COORDINATOR, HOLD, Bound, Data, Mode, Role, Route
 from routing_graph.policy import Registry, RoutingRecord
 from routing_graph.profiles import Limits, Profile, Triage
+from routing_graph.work import Desk
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Rules:
     route: Route | Literal["auto"]
     triage: Triage
     learns: bool
+    finishes: bool  # some middleware has an after_agent hook
     projection: bool
     durable: bool = True
 
@@ -76,13 +78,22 @@ class Rules:
             runtime=self.registry.row(record.key).runtime,
         )
 
+    def rebind(self, desk: Desk, record: RoutingRecord, cause: Literal["fallback", "must-stay"]) -> Bound:
+        """Another model takes over the desk's history."""
+        assert desk.binding
+        return replace(self.bind(desk.id, record, cause), scope=desk.binding.scope)
+
+    def effects_of(self, tool: str) -> Effects:
+        """A tool that middleware adds to a request declares nothing."""
+        return self.effects.get(tool, Effects())
+
     def selected(self, role: Role) -> str:
         """The model that the application named for the role."""
         return self.registry.profiles[role].chain[0]
 
     def sensitive_class(self, tool: str) -> str | None:
         """The must-stay class that the tool declares."""
-        declared = self.effects.get(tool, Effects()).task_class
+        declared = self.effects_of(tool).task_class
         return declared if declared and self.registry.must_stay(declared) else None
 
     def in_order(self, checks: list[str]) -> list[str]:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
 
-from langchain.agents.middleware import AgentMiddleware
 from langchain.agents.structured_output import OutputToolBinding, ToolStrategy
 from langchain_core.messages import SystemMessage
 from langchain_core.tools import BaseTool
@@ -16,13 +15,12 @@ from routing_graph.cost import Tokens
 from routing_graph.effects import ToolLike, as_tool, effects_of
 from routing_graph.gates import InterruptOn, review_configs
 from routing_graph.journal import Data, Role
+from routing_graph.middleware import Middleware, admit, approvals, has_hook
 from routing_graph.models import Models
 from routing_graph.policy import Registry
 from routing_graph.profiles import Limits, Profile, Triage, choose
 from routing_graph.protocol.operations import BOUNDED, DELEGATE, OPERATIONS
 from routing_graph.rules import Rules
-
-Middleware = AgentMiddleware[Any, Any]
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Setup:
     models: Models
     tools: Mapping[str, BaseTool]
     checks: Mapping[str, Check]
-    interrupt_on: InterruptOn
+    interrupt_on: Mapping[Role, InterruptOn]
     middleware: Mapping[Role, Sequence[Middleware]]
     brief: Callable[[Role, Kind], Brief]
 
@@ -39,13 +37,10 @@ class Setup:
     def rules_without_saver(self) -> Rules:
         return replace(self.rules, durable=False)
 
-    def hooked(self, role: Role, hook: str) -> list[Middleware]:
-        """The role's middleware that has this hook, in either its sync or its async form."""
-        return [
-            each
-            for each in self.middleware[role]
-            if any(getattr(type(each), name) is not getattr(AgentMiddleware, name) for name in (hook, f"a{hook}"))
-        ]
+    def hooked(self, role: Role | None, hook: str) -> list[Middleware]:
+        """The middleware with this hook: one role's, or everyone's."""
+        stacks = [self.middleware[role]] if role else self.middleware.values()
+        return list({id(each): each for stack in stacks for each in stack if has_hook(each, hook)}.values())
 
 
 def assemble(
@@ -72,7 +67,7 @@ def assemble(
 
     stacks = {role: [*middleware, *profile.middleware] for role, profile in profiles.items()}
     for each in (each for stack in stacks.values() for each in stack):
-        _require_kinds(middleware=(each, AgentMiddleware))
+        admit(each)
     shared = _tools([tool for tool in tools if not isinstance(tool, dict)])
     own = {
         role: _tools([*profile.tools, *(tool for each in profile.middleware for tool in getattr(each, "tools", ()))])
@@ -83,7 +78,8 @@ def assemble(
     by_name = _by_name([*shared, *(tool for given in own.values() for tool in given)], [*OPERATIONS, *outputs])
 
     models = Models(profiles, policy)
-    gates = review_configs(interrupt_on, [*by_name, DELEGATE, BOUNDED])
+    _require_kinds(interrupt_on=(interrupt_on, Mapping))
+    gated = {role: {**approvals(stack), **interrupt_on} for role, stack in stacks.items()}
     rules = Rules(
         profiles=profiles,
         registry=models.registry,
@@ -91,12 +87,13 @@ def assemble(
         toolsets={role: frozenset(tool.name for tool in (*shared, *own[role])) for role in profiles},
         own_tools=frozenset(tool.name for tool in own["coordinator"]),
         checks=_check_names(checks),
-        gates=dict.fromkeys(profiles, gates),
+        gates={role: review_configs(given, [*by_name, DELEGATE, BOUNDED]) for role, given in gated.items()},
         outputs={name: binding.parse for name, binding in outputs.items()},
         limits=limits,
         route=route,
         triage=triage or Triage(),
         learns=route != "planned" or triage is not None,
+        finishes=any(has_hook(each, "after_agent") for stack in stacks.values() for each in stack),
         projection=projection,
     )
     _check_bindings(rules, models)
@@ -109,7 +106,7 @@ def assemble(
         extra: list[BaseTool | Data] = [*native, *(binding.tool for binding in outputs.values() if answers)]
         return brief(rules, role, kind, system, by_name, extra)
 
-    return Setup(rules, models, by_name, {check.name: check for check in checks}, interrupt_on, stacks, brief_of)
+    return Setup(rules, models, by_name, {check.name: check for check in checks}, gated, stacks, brief_of)
 
 
 def _require_kinds(**arguments: tuple[Any, Any]) -> None:

@@ -12,6 +12,13 @@ class Think:
 
 
 @dataclass(frozen=True)
+class Screen:
+    """Middleware sees a proposed turn."""
+
+    desk: Desk
+
+
+@dataclass(frozen=True)
 class Run:
     calls: tuple[tuple[Desk, Call], ...]
 
@@ -36,6 +43,11 @@ class Wait:
 
 
 @dataclass(frozen=True)
+class Finish:
+    """Middleware sees the answer."""
+
+
+@dataclass(frozen=True)
 class Learn:
     pass
 
@@ -45,4 +57,4 @@ class End:
     pass
 
 
-Step = Think | Run | Assess | Advise | Wait | Learn | End
+Step = Think | Screen | Run | Assess | Advise | Wait | Finish | Learn | End

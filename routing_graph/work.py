@@ -16,6 +16,7 @@ from routing_graph.journal import (
     Completion,
     Data,
     Delivered,
+    Proposed,
     Recovery,
     Reported,
     Requested,
@@ -59,6 +60,7 @@ class Desk:
     binding: Bound | None = None
     record: RoutingRecord | None = None
     home: RoutingRecord | None = None  # the binding before any fallback
+    proposed: Proposed | None = None
     turn: Turn | None = None
     open: list[Call] = field(default_factory=list)
     isolated: set[str] = field(default_factory=set)
@@ -165,4 +167,5 @@ class Request:
     checks: dict[str, tuple[Checked, int]] = field(default_factory=dict)  # with the number of writes before each
     waived: dict[str, int] = field(default_factory=dict)
     answer: Answered | None = None
+    finished: bool = False
     learned: bool = False

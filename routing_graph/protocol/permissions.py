@@ -14,7 +14,8 @@ def permit(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> None:
     """Raises `Refusal` unless the call is within the desk's authority."""
     given = rules.effects.keys() if desk.id == HOLD else rules.toolsets[desk.profile]
     names = ", ".join(sorted(given)) or "none"
-    require(call.name in given, f"You have no tool {quote(call.name, 64)}. Your task tools: {names}.")
+    offered = desk.turn and call.name in desk.turn.offered
+    require(call.name in given or offered, f"You have no tool {quote(call.name, 64)}. Your task tools: {names}.")
     if desk.id == COORDINATOR:
         opened = ledger.opened and call.name in ledger.opened.tools
         require(
@@ -26,7 +27,7 @@ def permit(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> None:
 
 
 def _within_contract(rules: Rules, work: Assignment, call: Call) -> None:
-    effects, contract = rules.effects[call.name], work.contract
+    effects, contract = rules.effects_of(call.name), work.contract
     paths = named_paths(effects, call.args)
     require(not rules.is_local(work.desk.model), "A local worker has no tools. Reply with your report.")
     require(work.phase == "working", "You have returned. Fix the evidence with select_evidence, then retry the return.")

@@ -20,10 +20,13 @@ def require(condition: object, otherwise: str) -> None:
         raise Refusal(otherwise)
 
 
+def is_task(rules: Rules, call: Call) -> bool:
+    return call.name not in OPERATIONS and call.name not in rules.outputs
+
+
 def result(ledger: Ledger, rules: Rules, desk: Desk, call: Call, status: Status, text: str, **more: Any) -> Result:
     """A task call's result takes the next ref, so record it before making another."""
-    routing = call.name in OPERATIONS or call.name in rules.outputs
-    ref = None if routing else f"e{len(ledger.evidence) + 1}"
+    ref = f"e{len(ledger.evidence) + 1}" if is_task(rules, call) else None
     return Result(desk=desk.id, call=call.id, name=call.name, status=status, text=text, ref=ref, **more)
 
 

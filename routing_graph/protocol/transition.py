@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -116,7 +115,7 @@ def _task(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> Events | Step
             desk.id != COORDINATOR, "Only the primary model may call this tool, and it is unavailable. Tell the user."
         )
         return _to_primary(ledger, rules, desk, call)
-    if work and ledger.request.route == "fast" and not rules.checks and rules.effects[call.name].writes:
+    if work and ledger.request.route == "fast" and not rules.checks and rules.effects_of(call.name).writes:
         return [
             result(ledger, rules, desk, call, "skipped", "Not run: with no checks, a write needs the coordinator."),
             returns.on_behalf(work, "blocked", f"The request needs {call.name}, which writes. The call was not run."),
@@ -129,7 +128,7 @@ def permit_rewritten(ledger: Ledger, rules: Rules, desk: Desk, original: Call, f
     permit(ledger, rules, desk, final)
     require(final.fingerprint not in ledger.request.rejected, STAYS_REJECTED)
     if final.name != original.name:
-        unmarked = rules.effects[final.name].writes and not rules.effects[original.name].writes
+        unmarked = rules.effects_of(final.name).writes and not rules.effects_of(original.name).writes
         guarded = unmarked or final.name in rules.gates[desk.profile] or needs_primary(rules, desk, final)
         require(not guarded, f"Middleware turned this into a call to {final.name}. Call that tool directly.")
 
@@ -144,8 +143,7 @@ def _to_primary(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> Iterato
     why = f"{call.name} is {task_class} work, which stays on the primary model."
     for unrun in list(desk.open):
         yield result(ledger, rules, desk, unrun, "skipped", f"Not run: {why} It takes over; call again if it is right.")
-    assert desk.binding
-    yield replace(rules.bind(desk.id, rules.resolve(desk.profile, task_class), "must-stay"), scope=desk.binding.scope)
+    yield rules.rebind(desk, rules.resolve(desk.profile, task_class), "must-stay")
     if ledger.request.route == "fast":
         yield j.Rerouted(route="reviewed", reason=why)
 

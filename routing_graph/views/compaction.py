@@ -24,7 +24,7 @@ def is_full(view: View, ledger: Ledger, overhead: int) -> bool:
     return view.tokens + unseen > FULL * view.window
 
 
-def compact(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int, overhead: int) -> j.Compacted:
+def compacted(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int, overhead: int) -> View:
     """Keeps the latest turns that fit in a third of the room, behind a summary that takes another third."""
     room = max(int(FULL * window) - overhead, window // 10) // 3
     since = next((at for at, before in view.turns if view.tokens - before <= room), len(ledger.history))
@@ -33,7 +33,10 @@ def compact(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int, o
     if view.converses:
         parts += _latest(_conversation(ledger, since, chars // 2), chars // 2)
     parts += _state(ledger, rules, desk, since, chars // 2)
-    return j.Compacted(desk=desk.id, view=view.key, summary="\n".join(parts), since=since, window=window)
+    event = j.Compacted(desk=desk.id, view=view.key, summary="\n".join(parts), since=since, window=window)
+    fresh = View(rules, ledger, desk, window, (event, len(ledger.history)))
+    fresh.grow(ledger)
+    return fresh
 
 
 def _conversation(ledger: Ledger, since: int, limit: int) -> list[tuple[bool, str]]:

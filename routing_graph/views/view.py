@@ -35,11 +35,14 @@ class View:
         self._open: set[str] = set()
         self._waiting: list[AnyMessage] = []
         self._position = self.compaction.since if self.compaction else 0
+        self._rewritten = ledger.rewritten.setdefault(self.audience, {})
+        self._event, self._count = self.compaction.id if self.compaction else "", 0
         if self.compaction:
             self._say(self.compaction.summary)
 
     def grow(self, ledger: Ledger) -> None:
         for event, audience in ledger.history[self._position :]:
+            self._event, self._count = event.id, 0
             if audience == self.audience:
                 self._own(ledger, event)
             elif self.overhears:
@@ -52,7 +55,7 @@ class View:
         shared = not self.audience.startswith("coordinator")
         match event:
             case j.Heard(speaker="human" | "system"):
-                self._say(escape(event.text) if event.text.strip() else "(no text)", event.media, shared)
+                self._say(escape(event.text) if event.text.strip() else "(no text)", event.media, shared, event.message)
             case j.Heard():
                 self._say(data(f"an earlier {event.speaker} message", event.text), event.media, shared)
             case j.Answered() if not own or event.by not in self.audience:
@@ -64,6 +67,8 @@ class View:
                 self._turn(event)
             case j.Result() if event.call in self._open:
                 self._result(ledger, event)
+            case j.Rewritten():
+                self.messages = [self._as_rewritten(message) for message in self.messages]
             case j.Note():
                 self._say(runtime(event.text))
             case j.Delivered(unseen=False):
@@ -90,7 +95,7 @@ class View:
         message = turn.message if untouched else {"content": turn.text.strip(), "tool_calls": calls}
         self.previous = len(self.messages)
         self.turns.append((self._position, self.tokens))
-        self.messages.append(AIMessage(**message))
+        self.messages.append(self._as_rewritten(AIMessage(**message | {"id": message.get("id") or turn.id})))
         self.tokens += tokens(turn.text + json.dumps(calls, ensure_ascii=False))
         self._open = {call["id"] for call in calls}
 
@@ -99,12 +104,14 @@ class View:
         shown = [ledger.evidence[ref] for ref in result.shows]
         text = "\n".join([f"[{result.ref}] {text}" if result.ref else text, *map(self._quoted, shown)])
         self.messages.append(
-            ToolMessage(
-                self._content(text, result.media),
-                id=result.id,
-                tool_call_id=result.call,
-                name=result.name,
-                status="success" if result.status in ("ok", "answered") else "error",
+            self._as_rewritten(
+                ToolMessage(
+                    self._content(text, result.media),
+                    id=result.id,
+                    tool_call_id=result.call,
+                    name=result.name,
+                    status="success" if result.status in ("ok", "answered") else "error",
+                )
             )
         )
         self._open.remove(result.call)
@@ -128,11 +135,15 @@ class View:
         status = "" if result.status == "ok" else f", {result.status}"
         return data(f"the {evidence.profile}'s call{status}", f"{head}\n{clip(result.text, self.limit, evidence.ref)}")
 
-    def _say(self, text: str, media: list[j.Data] | None = None, shared: bool = False) -> None:
-        before = self.tokens
-        message = HumanMessage(self._content(text, media or []), id=f"{self._position}.{self.tokens}")
-        (self._waiting if self._open else self.messages).append(message)
+    def _say(self, text: str, media: list[j.Data] | None = None, shared: bool = False, id: str = "") -> None:
+        before, self._count = self.tokens, self._count + 1
+        message = HumanMessage(self._content(text, media or []), id=id or f"{self._event}.{self._count}")
+        (self._waiting if self._open else self.messages).append(self._as_rewritten(message))
         self.shared_tokens += (self.tokens - before) * shared
+
+    def _as_rewritten(self, message: AnyMessage) -> AnyMessage:
+        content = self._rewritten.get(message.id or "")
+        return message if content is None else message.model_copy(update={"content": content})
 
     def _content(self, text: str, media: list[j.Data]) -> Any:
         self.tokens += tokens(text) + MEDIA_TOKENS * len(media)
