@@ -1,0 +1,3 @@
+from routing_graph.cli.app import main
+
+main()
