@@ -24,6 +24,7 @@ from routing_graph.views.caching import MARKER, marked
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
+UNAVAILABLE = (408, 429, 500, 502, 503, 504, 529)
 
 
 @dataclass(frozen=True)
@@ -40,15 +41,7 @@ def is_overflow(error: Exception) -> bool:
 def is_unavailable(error: Exception) -> bool:
     if isinstance(error, ModelError):
         return error.is_retryable
-    return isinstance(error, TimeoutError | ConnectionError) or getattr(error, "status_code", 0) in (
-        408,
-        429,
-        500,
-        502,
-        503,
-        504,
-        529,
-    )
+    return isinstance(error, TimeoutError | ConnectionError) or getattr(error, "status_code", 0) in UNAVAILABLE
 
 
 async def first_available(
@@ -130,7 +123,7 @@ async def dispatch(
 def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **about: Any) -> Iterator[j.Spent]:
     """What each call cost, and would have on the coordinator's model. `previous` is the prompt before it, in tokens."""
     rules, models, role = visit.rules, visit.setup.models, record.agent_type_id
-    primary = rules.resolve("coordinator", "orchestration").key
+    primary = rules.resolve("coordinator", "orchestration")
     for model, message in reply.calls:
         tokens, answered_by = Tokens.of(message.usage_metadata) if message.usage_metadata else None, observed(message)
         provider, name = identify(model)
@@ -145,8 +138,8 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
             )
             # One model working alone would make no handoffs, and ask for no advice.
             needless = role == "coordinator" and (about.get("handoff") or about.get("purpose") == "advice")
-            baseline = 0 if needless else models.cost("coordinator", primary, tokens.cached_since(previous))
-        stayed = all(same_model(primary.partition("#")[0], each) for each in (dispatched, answered_by) if each)
+            baseline = 0 if needless else models.cost("coordinator", primary.key, tokens.cached_since(previous))
+        stayed = all(same_model(primary.model.partition("#")[0], each) for each in (dispatched, answered_by) if each)
         tokens = tokens or Tokens(about.get("estimate", 0), len(message.text) // 4)
         yield j.Spent(
             profile=role,

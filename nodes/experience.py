@@ -18,6 +18,7 @@ async def learn(visit: Visit, step: Learn) -> None:
         record = Record.of(
             request.text,
             id=request.began.id,
+            at=answer.at,
             score=request.began.score,
             route=request.chosen,
             outcome=outcome,

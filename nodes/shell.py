@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from routing_graph import journal as j
 from routing_graph import steps
+from routing_graph.arrivals import CONTROLS
 from routing_graph.flow import decide, settle
 from routing_graph.internals import saver_of
 from routing_graph.io import ASYNC, BLOCKING, Async, drive
@@ -89,6 +90,8 @@ class Node(Shell):
                 await self.body(visit, step)
             settle(ledger, rules)
             update = _update(visit)
+        if any(state.get(key) for key in CONTROLS):
+            update.setdefault("messages", [])  # a run that writes no output channel would return None
         for event in update.get("journal", ()):
             if event["type"] != "Proposed":  # middleware may yet redact it
                 visit.runtime.stream_writer({"routing_graph": event})

@@ -16,6 +16,8 @@ from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field, PrivateAttr
 
+from routing_graph.views.compaction import NOTICE
+
 _lock = Lock()
 
 
@@ -150,7 +152,8 @@ class ScriptedModel(BaseChatModel):
             form for form, message in zip(prompt[1:], messages, strict=True) if message.type == "ai" and message.id
         }
         for earlier in self._prompts:
-            if earlier[-1] in turns and prompt[: len(earlier) - 1] != earlier[:-1] and _has_calls(earlier[-1]):
+            compacted = NOTICE in "".join(prompt[2:3]) and prompt[2:3] != earlier[2:3]
+            if earlier[-1] in turns and _has_calls(earlier[-1]) and not compacted:
                 moved = next(place for place, (old, new) in enumerate(zip(earlier, prompt, strict=False)) if old != new)
                 raise ScriptError(f"The prefix moved: {earlier[moved][:300]} became {prompt[moved][:300]}")
         return []

@@ -12,6 +12,7 @@ from routing_graph.views.view import View
 from routing_graph.work import Desk
 
 FULL = 0.8
+NOTICE = "Earlier history was compacted. Every result can still be cited or read by its ref."
 
 
 def is_full(view: View, ledger: Ledger, overhead: int) -> bool:
@@ -29,7 +30,7 @@ def compacted(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int,
     room = max(int(FULL * window) - overhead, window // 10) // 3
     since = next((at for at, before in view.turns if view.tokens - before <= room), len(ledger.history))
     chars = room * 3
-    parts = [runtime("Earlier history was compacted. Every result can still be cited or read by its ref.")]
+    parts = [runtime(NOTICE)]
     if view.converses:
         parts += _latest(_conversation(ledger, since, chars // 2), chars // 2)
     parts += _state(ledger, rules, desk, since, chars // 2)

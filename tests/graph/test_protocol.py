@@ -6,7 +6,13 @@ from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.graph.world import CONFIG, Thread, World, expect
 
 READ, WRITE = call("read", path="a"), call("write", path="a")
-BOUNDED = dict(scope="a", result="a fix", authority="the user", stop_condition="one write", reason="asked of me")
+BOUNDED = {
+    "scope": "a",
+    "result": "a fix",
+    "authority": "the user",
+    "stop_condition": "one write",
+    "reason": "asked of me",
+}
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])
@@ -133,7 +139,7 @@ def test_a_report_with_a_bad_ref_is_saved_until_it_is_fixed():
 
 
 def test_removing_evidence_needs_a_reason():
-    remove = dict(operation="remove", refs=["e1"])
+    remove = {"operation": "remove", "refs": ["e1"]}
     worker = [READ, call("select_evidence", operation="add", refs=["e1"]), call("select_evidence", **remove)]
     worker += [expect("reason", call("select_evidence", **remove, reason="Beside the point.")), submit(evidence=[])]
     Thread([assign(), expect("cites no evidence", close(), absent="alpha")], worker).say().done()
@@ -203,9 +209,9 @@ def test_named_refs_are_recovered_with_no_worker_turn():
 
 
 def test_a_recovery_question_lets_the_worker_read_only_the_granted_paths():
-    supplement = lambda request: call(
-        "return_work", operation="supplement", report="b too.", evidence=request.refs[-1:]
-    )
+    def supplement(request):
+        return call("return_work", operation="supplement", report="b too.", evidence=request.refs[-1:])
+
     worker = [
         READ,
         submit("First."),
