@@ -1,6 +1,7 @@
 """From a URL or an engine to connections that are durable and safe behind a pooler."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -51,19 +52,27 @@ def check(engine: object) -> sa.Engine:
 
 def prepare(engine: sa.Engine) -> None:
     """Set up each connection once, including those that the pool holds already."""
+    listener = {"sqlite": _prepare_sqlite, "postgresql": _prepare_postgres}.get(engine.name)
+    if listener and not sa.event.contains(engine, "checkout", listener):
+        sa.event.listen(engine, "checkout", listener)
 
-    @sa.event.listens_for(engine, "checkout")
-    def once(connection: Any, record: Any, _proxy: object) -> None:
+
+def _once(set_up: Callable[[Any], None]) -> Callable[[Any, Any, object], None]:
+    def listener(connection: Any, record: Any, _proxy: object) -> None:
         if "routing_graph" not in record.info:
-            {"sqlite": _prepare_sqlite, "postgresql": _prepare_postgres}.get(engine.name, lambda _: None)(connection)
+            set_up(connection)
             record.info["routing_graph"] = True
 
+    return listener
 
+
+@_once
 def _prepare_sqlite(connection: Any) -> None:
     for pragma in (f"busy_timeout = {LOCK_WAIT_MS}", "synchronous = FULL", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}").close()
 
 
+@_once
 def _prepare_postgres(connection: Any) -> None:
     # A pooler makes up the process id that it announces, and may lose prepared statements between transactions.
     (pid,) = connection.execute("SELECT pg_backend_pid()", prepare=False).fetchone()

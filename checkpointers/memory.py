@@ -1,12 +1,14 @@
 """What this process remembers about the threads that it has used lately.
 
-All of it can be forgotten at any time, and none of it is trusted until the thread's row confirms it.
+A thread's memory can be forgotten at any time, and is not trusted until the thread's row confirms it.
+Runs are kept until they end, since conflicts are judged by them.
 """
 
 import os
 import secrets
+import sys
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,12 +16,12 @@ from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 
+from routing_graph.checkpointers.records import Address
 from routing_graph.checkpointers.schema import Head
 
 BUDGET = 64 << 20  # bytes, estimated, for all threads; the thread in use is kept whatever its size
 ENTRY = 200  # a small key and its slot in a dict
-RUN = 1000
-MAX_RUNS = 512
+FEW_RUNS = 256
 
 
 @dataclass(slots=True)
@@ -30,6 +32,9 @@ class Run:
     since: int = 0  # the thread's revision when the run read it
     token: int = field(default_factory=lambda: secrets.randbits(31) or 1)
     lost: dict[str, set[str]] = field(default_factory=dict)  # by checkpoint, channels that another run wrote first
+
+    def holders(self) -> int:
+        return sys.getrefcount(self.metadata)
 
 
 class Prefix(NamedTuple):
@@ -46,7 +51,6 @@ class ThreadMemory:
         self.lock = threading.RLock()
         self.synced = False
         self.head: Head | None = None
-        self.runs: OrderedDict[tuple[int, int], Run] = OrderedDict()
         self.counted = 0
         self.forget()
 
@@ -67,24 +71,10 @@ class ThreadMemory:
             self.tips.clear()
         self.head, self.synced = head, True
 
-    def run(self, config: RunnableConfig, namespace: int) -> Run | None:
-        key = (id(config.get("metadata")), namespace)
-        if key in self.runs:
-            self.runs.move_to_end(key)
-        return self.runs.get(key)
-
-    def begin_run(self, config: RunnableConfig, namespace: int) -> None:
-        if (metadata := config.get("metadata")) is None:
-            return
-        run = self.run(config, namespace) or self.runs.setdefault((id(metadata), namespace), Run(metadata))
-        run.since = self.head.revision if self.head else 0
-        if len(self.runs) > MAX_RUNS:
-            self.runs.popitem(last=False)
-
     @property
     def size(self) -> int:
         entries = 10 + len(self.ids) + len(self.items) + 3 * len(self.prefixes) + len(self.loaded) + len(self.tips)
-        return entries * ENTRY + len(self.runs) * RUN + self.item_bytes
+        return entries * ENTRY + self.item_bytes
 
 
 class Memory:
@@ -97,7 +87,27 @@ class Memory:
         self._pid = os.getpid()
         self._lock = threading.Lock()
         self._threads: OrderedDict[str, ThreadMemory] = OrderedDict()
+        self._runs: dict[tuple[int, str, int], Run] = {}
+        self._sweep_at = FEW_RUNS
         self.size = 0
+
+    def run(self, config: RunnableConfig, at: Address) -> Run | None:
+        return self._runs.get((id(config.get("metadata")), at.thread_id, at.namespace))
+
+    def begin_run(self, config: RunnableConfig, at: Address, revision: int) -> None:
+        if (metadata := config.get("metadata")) is None:
+            return
+        with self._lock:
+            self._runs.setdefault((id(metadata), at.thread_id, at.namespace), Run(metadata)).since = revision
+            if len(self._runs) > self._sweep_at:
+                self._drop_ended_runs()
+
+    def _drop_ended_runs(self) -> None:
+        """LangGraph does not say when a run ends, and a dict takes no weak reference, so references are counted."""
+        ours = Counter(key[0] for key in self._runs)
+        unshared = Run({}).holders()
+        self._runs = {key: run for key, run in self._runs.items() if run.holders() - unshared >= ours[key[0]]}
+        self._sweep_at = max(FEW_RUNS, 2 * len(self._runs))
 
     @contextmanager
     def using(self, thread_id: str) -> Iterator[ThreadMemory]:

@@ -44,8 +44,10 @@ metadata = sa.MetaData()
 Blob = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql", "mariadb")
 
 
-def _table(name: str, *columns: sa.schema.SchemaItem) -> sa.Table:
-    return sa.Table(name, metadata, *columns, mysql_engine="InnoDB", mysql_charset="utf8mb4", mariadb_charset="utf8mb4")
+def _table(name: str, *columns: sa.schema.SchemaItem, small_rows: bool = False) -> sa.Table:
+    """SQLite can keep small rows in the primary key's own tree, which saves a page at each commit."""
+    options: dict[str, Any] = {"mysql_engine": "InnoDB", "mysql_charset": "utf8mb4", "mariadb_charset": "utf8mb4"}
+    return sa.Table(name, metadata, *columns, sqlite_with_rowid=not small_rows, **options)
 
 
 def _key(name: str, kind: Any) -> sa.Column[Any]:
@@ -114,6 +116,7 @@ writes = _table(
     sa.Column("revision", sa.BigInteger),
     sa.Column("writer", sa.Integer),
     sa.Column("body", Blob),
+    small_rows=True,
 )
 
 lineage = _table(
@@ -123,6 +126,7 @@ lineage = _table(
     _key("id", Name(MAX_ID)),
     sa.Column("copied", sa.Integer),  # came from another thread, where it counts
     sa.Column("data", sa.JSON().with_variant(postgresql.JSONB(), "postgresql")),
+    small_rows=True,
 )
 
 store = _table(

@@ -14,15 +14,18 @@ FLOATS = {"at", "usd", "baseline_usd"}
 
 
 def open_task(channel: str) -> sa.ColumnElement[bool]:
-    """Joins a thread to the writes to `channel` by tasks of its latest checkpoint that have not finished."""
-    output = writes.alias("task_output")
-    same_task = (output.c[name] == writes.c[name] for name in ("thread", "namespace", "checkpoint_id", "task_id"))
+    """Joins a thread to the writes to `channel` by tasks of its latest checkpoint that have got no further."""
+    other = writes.alias("other_write")
+    same_task = (other.c[name] == writes.c[name] for name in ("thread", "namespace", "checkpoint_id", "task_id"))
+    stopped_again = sa.and_(
+        other.c.slot.in_([WRITES_IDX_MAP[ERROR], WRITES_IDX_MAP[INTERRUPT]]), other.c.revision > writes.c.revision
+    )
     return sa.and_(
         writes.c.thread == heads.c.thread,
         writes.c.namespace == 0,
         writes.c.checkpoint_id == heads.c.checkpoint_id,
         writes.c.slot == WRITES_IDX_MAP[channel],
-        ~sa.exists().where(*same_task, output.c.slot == 0).correlate(writes),
+        ~sa.exists().where(*same_task, sa.or_(other.c.slot == 0, stopped_again)).correlate(writes),
     )
 
 
@@ -77,7 +80,7 @@ VIEWS: dict[str, Query] = {
     "rg_assignments": _rows("assignment", "assignment unit at worker task_class model status outcome trust accepted"),
     "rg_calls": _rows(
         "call",
-        f"at profile purpose unit assignment dispatched observed {' '.join(TOKENS)} "
+        f"at profile purpose task_class unit assignment dispatched observed {' '.join(TOKENS)} "
         "usd baseline_usd handoff new_tokens shared_tokens",
     ),
     "rg_audit": _rows(

@@ -69,7 +69,7 @@ class Writer:
         run_id = None if metadata.get("run_id") is None else reading.run_key(metadata["run_id"])
         facts = lineage.rows(values.get(lineage.CHANNEL) or []) if lineage.CHANNEL in new_versions else []
         with self._memory.using(at.thread_id) as thread:
-            run = thread.run(config, at.namespace)
+            run = self._memory.run(config, at)
             if run and run.lost.get(at.checkpoint_id, set()) & replayed_channels(metadata):
                 raise _overtaken(at)  # the rival's writes would be replayed in place of this run's
             while True:
@@ -128,7 +128,7 @@ class Writer:
                 "so this step was not saved. Run again from the thread's current state."
             )
         siblings = [row.revision for row in family if row.parent_id == at.checkpoint_id]
-        if siblings and not _is_fork(config, at, metadata, thread.run(config, at.namespace), min(siblings)):
+        if siblings and not _is_fork(config, at, metadata, self._memory.run(config, at), min(siblings)):
             raise _overtaken(at)
         return True
 
@@ -153,7 +153,7 @@ class Writer:
             if channel in WRITES_IDX_MAP
         }
         with self._memory.using(at.thread_id) as thread:
-            run = thread.run(config, at.namespace)
+            run = self._memory.run(config, at)
             read = partial(_task_rows, thread=thread, at=at, task_id=task_id)
             stored = [] if thread.synced else self._database.read(read)
             while (fresh := _first_come(at, ordinary, stored, run)) or special:
