@@ -10,7 +10,18 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
 
-from routing_graph.policy import ConfigError, Lane, Nested, Registry, Role, Row, Section, load_yaml, user_registry_path
+from routing_graph.policy import (
+    ConfigError,
+    Lane,
+    Nested,
+    Offer,
+    Registry,
+    Role,
+    Row,
+    Section,
+    load_yaml,
+    user_registry_path,
+)
 from routing_graph.policy.schema import Url, Variable
 from routing_graph.profiles import Limits, Price, Profile, Triage, choose
 from routing_graph.triage import LearnedScorer
@@ -43,16 +54,12 @@ PRESETS = {
 }
 
 
-def preset_models() -> dict[Role, str]:
-    """The models of a provider whose key is set, if there is one. A provider whose package is installed goes first."""
-    ready = [name for name, preset in PRESETS.items() if preset.has_key]
-    if not ready:
-        return {}
-    provider = max(ready, key=_is_installed)
-    return {role: f"{provider}:{model}" for role, model in zip(ROLES, PRESETS[provider].models, strict=True)}
+def keyed_provider() -> str | None:
+    """A provider whose key is set. One whose package is installed goes first."""
+    return max((name for name, preset in PRESETS.items() if preset.has_key), key=is_installed, default=None)
 
 
-def _is_installed(provider: str) -> bool:
+def is_installed(provider: str) -> bool:
     return find_spec(f"langchain_{provider}") is not None
 
 
@@ -90,7 +97,7 @@ class ProfileSection(Section):
     price: PriceSection | None = None
 
     def build(self) -> Profile:
-        return Profile(**dict(self) | {"price": self.price and Price(**dict(self.price))})
+        return Profile(**self.model_dump(exclude={"price"}), price=Price(**dict(self.price)) if self.price else None)
 
 
 class Endpoint(Section):
@@ -114,7 +121,8 @@ class TriageSection(Section):
     seconds: Seconds = 600
 
     def build(self) -> Triage:
-        return Triage(**dict(self) | {"scorer": self.scorer and LearnedScorer.load(self.scorer)})
+        scorer = LearnedScorer.load(self.scorer) if self.scorer else None
+        return Triage(**self.model_dump(exclude={"scorer"}), scorer=scorer)
 
 
 def _model_alone(given: Any) -> Any:
@@ -137,7 +145,7 @@ class Config(Section):
     def _holds_no_key(self) -> Self:
         """A thread's config is stored with it."""
         for name, server in self.servers():
-            url = urlsplit(server.base_url)
+            url = urlsplit(server.base_url or "")
             if "@" in url.netloc or url.query:
                 raise ValueError(f"The base_url of {name} has a login or a query. Name the key with api_key_env.")
         return self
@@ -145,34 +153,35 @@ class Config(Section):
     def changed(self, **values: Any) -> Self:
         return self.model_validate(self.model_dump() | values)
 
-    def servers(self) -> Iterator[tuple[str, Endpoint]]:
+    def servers(self) -> Iterator[tuple[str, Endpoint | Offer]]:
+        """Each provider's name, with what says where it is and which key it gets."""
         yield from self.endpoints.items()
         for model in self.registry.models.values():
-            for provider, offer in model.providers.items():
-                if offer.base_url:
-                    yield provider, Endpoint(base_url=offer.base_url, api_key_env=offer.api_key_env)
+            yield from model.providers.items()
 
     def key_names(self) -> set[str]:
         """Every variable that may hold a provider's key."""
-        offers = (offer for model in self.registry.models.values() for offer in model.providers.values())
-        named = {each.api_key_env for each in (*self.endpoints.values(), *offers) if each.api_key_env}  # type: ignore[attr-defined]
+        named = {server.api_key_env for _, server in self.servers() if server.api_key_env}
         return named | {name for preset in PRESETS.values() for name in preset.keys}
 
     def with_models(self) -> Self:
-        """With a profile for each role in use. A preset fills in for the roles that are needed and have no model."""
-        profiles = {role: ProfileSection() for role in self.registry.profiles} | self.profiles
-        profiles.setdefault("coordinator", ProfileSection())
-        if len(profiles) == 1 or not self._first_model("coordinator"):
-            profiles = dict.fromkeys(ROLES, ProfileSection()) | profiles
-        # Whoever names an endpoint may not want their code sent anywhere else.
-        preset = {} if self.endpoints else preset_models()
-        models = {role: self._first_model(role) or preset.get(role) for role in ROLES if role in profiles}
-        if missing := [role for role, model in models.items() if not model]:
-            if self.endpoints:
-                raise ConfigError(f"The {missing[0]} has no model. Name it in routing.yaml, or with --model.")
+        """With a model for each role in use. Naming a model never brings in a second provider."""
+        profiles = {role: ProfileSection() for role in ("coordinator", *self.registry.profiles)} | self.profiles
+        named = {role: model for role in ROLES if (model := self._first_model(role))}
+        if self.endpoints and not named:
+            raise ConfigError("A server is named, but no model. Give --model, or list profiles in routing.yaml.")
+        first = next(iter(named.values()), None)
+        provider = first.partition(":")[0] if first else keyed_provider()
+        if not provider:
             keys = ", ".join(preset.keys[0] for preset in PRESETS.values())
             raise ConfigError(f"No API key is set. Set one of {keys}, or name a server with --base-url and --model.")
-        return self.changed(profiles={role: dict(profiles[role]) | {"model": model} for role, model in models.items()})
+        if provider in PRESETS and not any(server.base_url for name, server in self.servers() if name == provider):
+            spare = {role: f"{provider}:{model}" for role, model in zip(ROLES, PRESETS[provider].models, strict=True)}
+        else:
+            spare = dict.fromkeys(ROLES[:2], str(first))
+        roles = [role for role in ROLES if role in profiles or (role in spare and named.keys() <= {"coordinator"})]
+        models = {role: {"model": named.get(role) or spare.get(role, first)} for role in roles}
+        return self.changed(profiles={role: dict(profiles.get(role, ())) | models[role] for role in roles})
 
     def policy(self) -> Registry:
         """The registry, with a row for each model that a profile names. Call `with_models` first."""
@@ -192,7 +201,8 @@ class Config(Section):
         """Says which key or package is missing, before anything runs."""
         policy = self.policy()
         for role in self.profiles:
-            _require_provider(policy.row(policy.resolve(profile=role).key))
+            for key in policy.resolve(profile=role).key, *policy.resolve(profile=role).fallback_chain:
+                _require_provider(policy.row(key))
 
     def _first_model(self, role: Role) -> str | None:
         named = self.profiles.get(role, ProfileSection()).model
@@ -202,10 +212,12 @@ class Config(Section):
 
 def _require_provider(row: Row) -> None:
     provider = "openai" if row.base_url and row.provider not in (*PRESETS, "ollama") else row.provider
+    if row.api_key_env and not os.environ.get(row.api_key_env):
+        raise ConfigError(f"{row.key} needs its API key. Set {row.api_key_env}.")
     if preset := PRESETS.get(provider):
         if not (row.base_url or row.api_key_env or preset.has_key):
             raise ConfigError(f"{row.key} needs its API key. Set {preset.keys[0]}.")
-        if not _is_installed(provider):
+        if not is_installed(provider):
             raise ConfigError(f"{row.key} needs its provider package. Run: pip install 'routing-graph[{preset.extra}]'")
 
 

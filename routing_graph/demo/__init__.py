@@ -14,9 +14,8 @@ BUDGET = 0.5
 
 
 def copy_project(folder: Path) -> None:
-    folder.mkdir(parents=True)
     for name in ("durations.py", "test_durations.py"):
-        (folder / name).write_bytes((files(__name__) / "project" / name).read_bytes())
+        (folder / name).write_bytes((files(__name__) / "project" / f"{name}.txt").read_bytes())
 
 
 def scripted_models() -> dict[str, ScriptedModel]:

@@ -32,6 +32,7 @@ class Git:
                 env=env,
                 stdout=stdout or subprocess.PIPE,
                 stderr=subprocess.PIPE,
+                start_new_session=True,  # Ctrl-C is the caller's to handle
             )
         except FileNotFoundError:
             raise WorkspaceError("git is not installed, or not on PATH. Install it.") from None

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 _SHORTEST = 16  # a shorter value, such as "postgres", may as well be an ordinary word
+_SHORT_KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[^/~.][^/]{7,}$")  # letters with digits are no ordinary word
 _NAME = re.compile(
     r"(^|_)(KEYS?|PAT|PASS|DSN)$|_PWD$|(^|_)TOKEN(_|$)|(API|ACCESS|PRIVATE)_?(KEY|TOKEN)|AUTHTOKEN|SECRET|PASSW"
     r"|CREDENTIAL|CONNECTION_?STRING|(DATABASE|(^|_)DB)_?UR[LI]|^ROUTING_GRAPH_DB$|_CUSTOM_HEADERS$",
@@ -27,7 +28,8 @@ def secrets(named: Collection[str]) -> dict[str, str]:
 def masked(text: str, named: Collection[str]) -> str:
     """A secret that was exported is often in a file too, such as `.env`. A path or a plain URL is no secret."""
     for name, value in secrets(named).items():
-        if _LOGIN.search(value) or (len(value) >= _SHORTEST and not _PLACE.match(value)):
+        short_key = name in named and _SHORT_KEY.match(value)
+        if _LOGIN.search(value) or short_key or (len(value) >= _SHORTEST and not _PLACE.match(value)):
             text = text.replace(value, _mask(name))
     return text
 

@@ -1,0 +1,142 @@
+"""A thread of the command line, with all that another process needs to carry it on."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, Self
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableConfig
+from langgraph.graph import START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from routing_graph.checkpointers import SQLSaver
+from routing_graph.cli import hiding
+from routing_graph.cli.database import THREADS, require_thread
+from routing_graph.cli.errors import CommandError, describe
+from routing_graph.config import Config, TriageSection
+from routing_graph.journal import Data
+from routing_graph.ledger import Ledger
+from routing_graph.profiles import Limits
+from routing_graph.state import State
+from routing_graph.workspace import Workspace, Worktree
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+
+
+@dataclass
+class Thread:
+    saver: SQLSaver
+    folder: Path
+    config: Config
+    id: str = field(default_factory=lambda: token_hex(6))
+    title: str = ""
+    risky: bool = False  # for good, since "yes, do it" does not look risky
+    worktree: Path | None = None
+    since: int = 0  # how many events the journal had when the worktree last held nothing unapplied
+    stand_ins: Mapping[str, BaseChatModel] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, saver: SQLSaver, id: str) -> Self:
+        require_thread(saver, id)
+        if not (item := saver.store.get(THREADS, id)):
+            raise CommandError(
+                f"The thread {id} belongs to another application. Resume it there, or with review --graph."
+            )
+        kept = item.value
+        config = Config.model_validate(kept["config"])
+        hiding.protect(config.key_names())
+        folder, worktree = (kept[name] and Path(os.fsdecode(kept[name])) for name in ("folder", "worktree"))
+        return cls(saver, folder, config, id, kept["title"], kept["risky"], worktree, kept["since"])
+
+    def save(self) -> None:
+        config = self.config.model_dump(exclude_defaults=True)
+        if hiding.without_keys(text := json.dumps(config)) != text:
+            raise CommandError("The settings hold a key or password, and are stored with the thread. Use a variable.")
+        paths = {"folder": bytes(self.folder), "worktree": self.worktree and bytes(self.worktree)}
+        kept = {"title": self.title, "config": config, "risky": self.risky, "since": self.since}
+        self.saver.store.put(THREADS, self.id, kept | paths)
+
+    def move(self, worktree: Path | None) -> None:
+        """Work goes on in the worktree, or in the user's own folder."""
+        self.worktree, self.since = worktree, len(self.ledger().history)
+        self.save()
+        for name in ("workspace", "graph"):
+            vars(self).pop(name, None)
+
+    @property
+    def address(self) -> RunnableConfig:
+        return {"configurable": {"thread_id": self.id}}
+
+    def ledger(self) -> Ledger:
+        return Ledger(stored_values(self.saver, self.id).get("journal", ()))
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        if not self.folder.is_dir():
+            raise CommandError(f"The thread works in {self.folder}, which is gone. Put it back, or start a new run.")
+        shell = self.config.shell
+        return Workspace(
+            Worktree(self.worktree).root if self.worktree else self.folder,
+            timeout=shell.timeout,
+            env={name: os.environ[name] for name in shell.pass_env if name in os.environ},
+            hide_env=hiding.protected,
+        )
+
+    @cached_property
+    def graph(self) -> Graph:
+        from routing_graph.templates import create_coding_agent
+
+        config = self.config
+        if not self.stand_ins:
+            config.require_providers()
+        profiles: dict[str, Any] = {
+            role: replace(section.build(), model=self.stand_ins.get(role, section.model))
+            for role, section in config.profiles.items()
+        }
+        try:
+            return create_coding_agent(
+                workspace=self.workspace,
+                checks=config.checks,
+                allow=config.shell.allow,
+                ask=config.shell.ask,
+                system_prompt=config.system_prompt,
+                limits=Limits(**config.limits),
+                route=config.route,
+                triage=None if config.triage == TriageSection() else config.triage.build(),
+                policy=config.policy(),
+                checkpointer=self.saver,
+                **profiles,
+            )
+        except ValueError as error:
+            cause, _, fix = str(error).partition(" Give Profile(price=")
+            if not fix:
+                raise
+            cause = cause.replace("Limits(usd=)", "A budget in dollars")
+            raise CommandError(f"{cause} Give its profile a price in routing.yaml, or set limits.tokens.") from None
+
+
+def stored_values(saver: SQLSaver, thread_id: str) -> Data:
+    """Any routing thread's state, read without its models."""
+    reader = StateGraph(State).add_node("read", lambda state: None).add_edge(START, "read").compile(saver)
+    return dict(reader.get_state({"configurable": {"thread_id": thread_id}}).values)
+
+
+@contextmanager
+def graph_for(saver: SQLSaver, thread_id: str) -> Iterator[Graph]:
+    """The graph that resumes a thread. Work that is accepted by the end of the block reaches the user's files."""
+    from routing_graph.cli.isolation import settle
+
+    try:
+        thread = Thread.load(saver, thread_id)
+        yield thread.graph
+        settle(thread)
+    except Exception as error:
+        if hiding.without_keys(str(error)) == str(error):
+            raise
+        raise CommandError(describe(error)) from None

@@ -1,0 +1,1 @@
+"""Runs your own tasks under several configurations, to show what routing costs in quality."""
