@@ -135,6 +135,7 @@ def _delivery(ledger: Ledger, rules: Rules, work: Assignment, unseen: bool = Fal
         trust=trust,
         flags=flags,
         supplement=bool(work.recovery),
+        projected=rules.projection,
         unseen=unseen,
     )
 

@@ -49,8 +49,10 @@ def declare(
 def effects_of(declared: BaseTool) -> Effects:
     metadata = declared.metadata or {}
     routing = metadata.get("routing", {})
+    # langchain-mcp-adapters puts MCP's hints at the top of the metadata, and langchain.mcp nests them.
+    nested = metadata.get("mcp", {}).get("tool", {}).get("annotations", {})
     return Effects(
-        writes=metadata.get("readOnlyHint") is not True,
+        writes=metadata.get("readOnlyHint", nested.get("read_only_hint")) is not True,
         paths=tuple(routing.get("paths", ())),
         root=routing.get("root", "."),
         task_class=routing.get("task_class"),

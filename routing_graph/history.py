@@ -1,6 +1,6 @@
 """A thread's work and its cost, read from the journal."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -101,8 +101,7 @@ def lineage(values: Mapping[str, Any]) -> Lineage:
     ledger = Ledger(values.get("journal", ()))
     events = [event for event, _ in ledger.history]
     spent = [event for event in events if isinstance(event, j.Spent)]
-    seen = {ref for e in events if isinstance(e, j.Delivered) and not e.unseen for ref in e.refs}
-    seen |= {ref for event in events if isinstance(event, j.Result) for ref in event.shows}
+    seen = set(_seen(ledger))
     results = {ref: _result(evidence, ref in seen) for ref, evidence in ledger.evidence.items()}
     executions = _executions(ledger, results)
     runs, bills = _by(executions, "assignment"), _by(spent, "desk")
@@ -140,6 +139,15 @@ def lineage(values: Mapping[str, Any]) -> Lineage:
         metrics=measure(spent, len(accepted), sum(map(is_verified, accepted)), len(returns), sum(returns)),
         held=ledger.held,
     )
+
+
+def _seen(ledger: Ledger) -> Iterator[str]:
+    for event, _ in ledger.history:
+        if isinstance(event, j.Result):
+            yield from event.shows
+        elif isinstance(event, j.Delivered) and not event.unseen:
+            yield from event.refs
+            yield from (each.ref for each in ledger.assignments[event.assignment].calls if not event.projected)
 
 
 def _result(evidence: Evidence, seen: bool) -> ToolResult:

@@ -216,6 +216,7 @@ class Delivered(Event):
     trust: str
     flags: list[str] = field(default_factory=list)
     supplement: bool = False
+    projected: bool = True  # otherwise the coordinator sees all the worker's results, and not only `refs`
     unseen: bool = False  # on the fast route the report goes to the user instead
 
 

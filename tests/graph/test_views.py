@@ -21,6 +21,7 @@ def test_without_projection_it_sees_everything_once():
     )
     thread.say().done()
     assert thread.coordinator.requests[-1].text.count("bravo") == 1
+    assert all(result.seen for execution in thread.work.executions for result in execution.results)
 
 
 def test_evidence_that_a_later_write_may_have_outdated_is_marked():
