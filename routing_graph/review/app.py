@@ -17,6 +17,7 @@ from starlette.types import ASGIApp
 
 from routing_graph import queries
 from routing_graph.checkpointers import StorageError
+from routing_graph.history import lineage
 from routing_graph.journal import JournalError
 from routing_graph.pauses import BadAnswer
 from routing_graph.review import charts, stored
@@ -141,6 +142,9 @@ class Site:
         if position.status != "unfinished" and "hold" in form:
             return {"hold": form["hold"]}
         if not stopped and "mark" in form:  # any input would also set a stopped run going
+            units = lineage({"journal": stored.journal(self._saver, thread_id, position.checkpoint_id)}).units
+            if not any(unit.id == form["mark"] and unit.outcome == "accepted" for unit in units):
+                raise Refused("Only an accepted unit can be marked.")
             return {"mark": {form["mark"]: "human-approved"}}
         raise Refused(f"That cannot be done while the thread is {position.status}.")
 

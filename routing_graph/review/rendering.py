@@ -38,9 +38,9 @@ def render(template: str, **values: Any) -> str:
     return _environment.get_template(f"{template}.html").render(values)
 
 
-def link(page: str, **query: Any) -> str:
+def link(page: str, /, **query: Any) -> str:
     """Relative, so that it keeps the token."""
-    given = urlencode({key: value for key, value in query.items() if value})
+    given = urlencode({key: value for key, value in query.items() if value or key == "id"})
     return f"./{page}?{given}" if given else f"./{page}"
 
 
