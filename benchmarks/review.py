@@ -2,18 +2,23 @@
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import count
 from statistics import median
 from tempfile import TemporaryDirectory
+from threading import Thread
 from typing import Any
 
+import httpx
 import sqlalchemy as sa
 from langchain_core.tools import tool
 
 from routing_graph import Limits, Price, Profile, create_routing_graph, queries, read_only
 from routing_graph.checkpointers import SQLSaver, schema
+from routing_graph.review.command import Server
+from routing_graph.review.source import Source
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 
 
@@ -57,7 +62,7 @@ def multiply(saver: SQLSaver, thread: str, copies: range) -> None:
             connection.exec_driver_sql("ANALYZE")  # as autovacuum would have by now
 
 
-def milliseconds(work: Callable[[], Any], repeats: int = 3) -> float:
+def milliseconds(work: Callable[[], Any], repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):
         began = time.perf_counter()
@@ -66,16 +71,36 @@ def milliseconds(work: Callable[[], Any], repeats: int = 3) -> float:
     return median(times) * 1000
 
 
+@contextmanager
+def pages(url: str) -> Iterator[Callable[[str], bytes]]:
+    """Fetches from a server with a saver of its own, which remembers nothing of the runs."""
+    with SQLSaver(url) as saver:
+        server = Server(Source(saver, nullcontext))
+        serving = Thread(target=server.run)
+        serving.start()
+        try:
+            with httpx.Client(base_url=server.url, trust_env=False, timeout=None) as client:
+                yield lambda address: client.get(address).raise_for_status().content
+        finally:
+            server.stop()
+            serving.join()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--url", help="an empty database, which is left filled; by default a temporary SQLite file")
     parser.add_argument("--threads", type=int, default=10_000)
     parser.add_argument("--steps", type=int, default=2_000)
     options = parser.parse_args()
-    with TemporaryDirectory() as folder, SQLSaver(options.url or f"sqlite:///{folder}/runs.db") as saver:
+    with (
+        TemporaryDirectory() as folder,
+        SQLSaver(url := options.url or f"sqlite:///{folder}/runs.db") as saver,
+        pages(url) as fetch,
+    ):
+        addresses = {"inbox": "", "threads": "threads", "thread of 10 steps": "thread?id=done", "cost": "cost"}
+        timed: dict[str, Callable[[], Any]] = {name: partial(fetch, address) for name, address in addresses.items()}
         functions = (queries.costs, queries.findings, queries.realised_models, queries.track_record)
-        timed: dict[str, Callable[[], Any]] = {f"{each.__name__}()": partial(each, saver.engine) for each in functions}
-        timed["costs(thread=)"] = partial(queries.costs, saver.engine, thread="done")
+        timed |= {f"{each.__name__}()": partial(each, saver.engine) for each in functions}
         record(saver, "done", 10)
         record(saver, "waiting", 10, paused=True)
         columns = []
@@ -85,7 +110,13 @@ def main() -> None:
             columns.append([milliseconds(work) for work in timed.values()])
         print(f"{saver.engine.name + ', ms':<24}{'10 threads':>12}{f'{options.threads:,} threads':>16}")
         for name, few, many in zip(timed, *columns, strict=True):
-            print(f"{name:<24}{few:>12,.0f}{many:>16,.0f}")
+            print(f"{name:<24}{few:>12,.0f}{many:>16,.0f}", flush=True)
+
+        record(saver, "long", options.steps)
+        page = partial(fetch, "thread?id=long")
+        print(f"\nA thread of {options.steps:,} steps\n{'first view':<24}{milliseconds(page, 1):>12,.0f} ms")
+        for name, work in {"later views": page, "everything": partial(fetch, "thread?id=long&whole=1")}.items():
+            print(f"{name:<24}{milliseconds(work):>12,.0f} ms{len(work()) / 1000:>10,.0f} kB")
 
 
 if __name__ == "__main__":

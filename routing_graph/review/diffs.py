@@ -26,7 +26,7 @@ def diff_of(args: Mapping[str, Any]) -> Diff | None:
             return Diff(name, list(_compare(_lines(texts[old]), _lines(texts[new]))), (*path, old, new))
     if path and "content" in texts:
         lines = [("ins", line) for line in _lines(texts["content"].removesuffix("\n"))]
-        return Diff(f"{name} (new content)", lines, (*path, "content"))
+        return Diff(f"{name} (the whole file, in place of any that exists)", lines, (*path, "content"))
     return None
 
 

@@ -32,6 +32,7 @@ class Calls:
     seen: list[ToolResult]
     unseen: list[ToolResult]
     adverse: list[ToolResult]
+    paths: list[str]  # that they changed
 
     @classmethod
     def of(cls, results: Sequence[ToolResult]) -> "Calls":
@@ -39,6 +40,7 @@ class Calls:
             [result for result in results if result.seen],
             [result for result in results if not result.seen],
             [result for result in results if result.status in ADVERSE],
+            sorted({path for result in results for path in result.paths}),
         )
 
 

@@ -129,7 +129,7 @@ def test_the_cost_page_agrees_with_the_lineage_and_lists_a_substitution(site):
     assert "No model was called" in site.page("cost").text
     work_with_a_failure(site)
     work, text = site.work(), site.page("cost").text
-    assert f"Spend {usd(work.usd)} Without routing {usd(work.estimated_unrouted_usd)}" in text
+    assert f"Spend {usd(work.usd)} Estimate without routing {usd(work.estimated_unrouted_usd)}" in text
     assert all(f"{profile} {usd(spend.usd)}" in text for profile, spend in work.by_profile.items())
     site.start("swapped", [AIMessage("Hello.", response_metadata={"model_name": "other"})])
     for page in (site.page("cost"), site.thread("swapped")):
