@@ -188,6 +188,24 @@ def prune(
         pruning.prune(saver, threads or [], older_than, yes, dry_run, as_json)
 
 
+@app.command("eval")
+@with_flags(without=("check", "route", "budget", "isolate"))
+def evaluate(
+    flags: Flags,
+    tasks: Annotated[Path, Argument(help='Lines such as {"task": "...", "check": "pytest -q", "workspace": "app"}.')],
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="A route, or a role's model alone.")] = None,
+    dollars: Annotated[float, Option("--budget", metavar="USD", help="For the whole evaluation.")] = 5,
+    train: Annotated[Path | None, Option(metavar="FILE", help="Train a triage scorer on the results.")] = None,
+    restart: Annotated[bool, Option("--restart", help="Forget earlier results of these trials.")] = False,
+    db: Db = None,
+    as_json: Json = False,
+) -> None:
+    """Compare the routes, and each model alone, on your own tasks."""
+    from routing_graph.cli import evaluating
+
+    raise typer.Exit(evaluating.evaluate(flags, tasks, only or [], dollars, train, restart, db, as_json))
+
+
 @app.command()
 def init() -> None:
     """Write a commented routing.yaml here."""

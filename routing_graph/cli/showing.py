@@ -9,20 +9,19 @@ from routing_graph.cli.database import require_thread, titles
 from routing_graph.cli.errors import CommandError
 from routing_graph.cli.progress import subject
 from routing_graph.cli.reports import spend_line
-from routing_graph.cli.stored import stored_values
+from routing_graph.cli.stored import journal_of
 from routing_graph.history import AssignmentLineage, Execution, lineage
 
 
 def show(saver: SQLSaver, thread: str, as_json: bool) -> None:
     require_thread(saver, thread)
-    try:
-        values = stored_values(saver, thread)
-        work = lineage(values)
-    except (ValueError, TypeError) as error:
-        raise CommandError(f"The thread {thread} is not a routing graph's, or cannot be read: {error}") from None
+    if not (journal := journal_of(saver, thread)):
+        raise CommandError(f"The thread {thread} has no lineage: it has not begun, or is another kind of graph's.")
+    work = lineage({"journal": journal})
+    said = [event for event in journal if event["type"] in ("Heard", "Answered")]
+    messages = [{"role": event.get("speaker", "ai"), "text": event["text"]} for event in said]
     pauses = [each.value for each in saver.pending_interrupts(thread)]
     if as_json:
-        messages = [{"role": message.type, "text": message.text} for message in values.get("messages", ())]
         terminal.print_json({"thread": thread, "messages": messages, "pauses": pauses, "usd": work.usd, **vars(work)})
         return
     tree = Tree(_label(f"Thread {thread}", titles(saver, [thread]).get(thread, ""), "bold"), guide_style="dim")
@@ -33,7 +32,7 @@ def show(saver: SQLSaver, thread: str, as_json: bool) -> None:
             _assignment(branch, assignment)
     if own := [each for each in work.executions if each.assignment is None and each.results]:
         _calls(tree.add(_label("Outside any assignment", style="bold")), own, set())
-    if answer := next((each.text for each in reversed(values.get("messages", ())) if each.type == "ai"), None):
+    if answer := next((each["text"] for each in reversed(messages) if each["role"] == "ai"), None):
         tree.add(_label("Last answer", answer, "bold"))
     bill = tree.add(_label("Spend", spend_line(work.spend), "bold"))
     for profile, spend in work.by_profile.items():

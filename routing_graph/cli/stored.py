@@ -12,7 +12,6 @@ from typing import Any, Self
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
-from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
 from routing_graph.checkpointers import SQLSaver
@@ -23,7 +22,7 @@ from routing_graph.config import Config, TriageSection
 from routing_graph.journal import Data
 from routing_graph.ledger import Ledger
 from routing_graph.profiles import Limits
-from routing_graph.state import State
+from routing_graph.review import stored
 from routing_graph.workspace import Workspace, Worktree
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -74,7 +73,7 @@ class Thread:
         return {"configurable": {"thread_id": self.id}}
 
     def ledger(self) -> Ledger:
-        return Ledger(stored_values(self.saver, self.id).get("journal", ()))
+        return Ledger(journal_of(self.saver, self.id))
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -118,13 +117,15 @@ class Thread:
             if not fix:
                 raise
             cause = cause.replace("Limits(usd=)", "A budget in dollars")
-            raise CommandError(f"{cause} Give its profile a price in routing.yaml, or set limits.tokens.") from None
+            raise CommandError(f"{cause} Give its profile a price in routing.yaml.") from None
 
 
-def stored_values(saver: SQLSaver, thread_id: str) -> Data:
-    """Any routing thread's state, read without its models."""
-    reader = StateGraph(State).add_node("read", lambda state: None).add_edge(START, "read").compile(saver)
-    return dict(reader.get_state({"configurable": {"thread_id": thread_id}}).values)
+def journal_of(saver: SQLSaver, thread_id: str) -> list[Data]:
+    """Any routing thread's journal, read without its models. It is empty until the thread has run."""
+    try:
+        return stored.journal(saver, thread_id, stored.position(saver, thread_id).checkpoint_id)
+    except stored.NoSuchThread:
+        return []
 
 
 @contextmanager

@@ -1,0 +1,82 @@
+import shutil
+from pathlib import Path
+
+from langgraph.types import Command
+
+from routing_graph.testing import call, close, submit
+from tests.cli.scripts import CHECK, EDIT, KEY, delegate, notes, shell, work
+from tests.workspace.helpers import git
+
+RISKY = "Delete the production database"
+
+
+def worktrees(cli):
+    return git(cli.project, "worktree", "list").count("\n") - 1
+
+
+def test_a_follow_up_to_a_risky_request_is_isolated_until_accepted(cli, provider):
+    (cli.project / "mine.txt").write_text("uncommitted")
+    seen = []
+    provider.script("Are you sure?", delegate(), call("read_file", path="mine.txt"), EDIT, submit())
+    provider.script(lambda _: seen.append(notes(cli)) or close())
+    asked = cli("run", RISKY, "--check", CHECK, "--json")
+    assert (asked.status, worktrees(cli)) == (0, 0)
+    done = cli("resume", asked.json["thread"], "yes, do it", "--json")
+    assert (done.status, done.json["applied"], seen, notes(cli)) == (0, ["notes.txt"], ["old\n"], "new\n")
+    assert "uncommitted" in provider.requests[3].text
+    assert (worktrees(cli), git(cli.project, "status", "--short")) == (0, " M notes.txt\n?? mine.txt\n")
+
+
+def test_accepting_later_work_does_not_apply_cancelled_work(cli, provider):
+    provider.script(delegate(), EDIT, submit(), close(outcome="cancelled", reason="Wrong."))
+    cancelled = cli("run", "Update the notes", "--isolate", "--json")
+    thread = cancelled.json["thread"]
+    provider.script(*work(call("write_file", path="other.txt", content="x")))
+    assert (cancelled.status, cli("resume", thread, "Add another file").status, notes(cli)) == (4, 4, "old\n")
+    assert "+new" in cli("resume", thread, "--diff", OPENAI_API_KEY="").out
+    assert cli("prune", thread, "--yes", "--json").json == {"deleted": [], "kept": [thread]}
+    assert cli("resume", thread, "--apply").status == 0
+    assert (notes(cli), worktrees(cli)) == ("new\n", 0)
+
+
+def test_ignored_files_are_named_and_kept_until_discarded(cli, provider):
+    provider.script(*work(EDIT, shell("mkdir dist __pycache__; touch dist/app __pycache__/x")))
+    done = cli("run", "Build it", "--isolate", "--allow-shell", "--json")
+    assert "because git ignores them: dist/." in done.err and notes(cli) == "new\n"
+    assert Path(done.json["worktree"], "dist/app").exists()
+    assert "__pycache__/, dist/" in cli("resume", done.json["thread"], "--discard").err
+    assert worktrees(cli) == 0
+
+
+def test_a_conflict_keeps_both_sides(cli, provider):
+    provider.script(delegate(), EDIT, submit(), lambda _: (cli.project / "notes.txt").write_text("mine\n") and close())
+    done = cli("run", "Update the notes", "--isolate", "--json")
+    assert (done.status, notes(cli), Path(done.json["worktree"], "notes.txt").read_text()) == (4, "mine\n", "new\n")
+    assert "both changed notes.txt" in done.err
+
+
+def test_unfinished_work_stays_isolated_after_a_discard(cli, provider):
+    provider.script(delegate(), shell("echo new > notes.txt"), submit(), close(outcome="cancelled", reason="Wrong."))
+    thread = cli("run", RISKY, "--json").json["thread"]
+    assert cli("resume", thread, "--discard").status == 0
+    assert (cli("resume", thread, "--approve").status, notes(cli)) == (4, "old\n")
+
+
+def test_a_risky_request_outside_git_needs_a_say(cli, provider):
+    shutil.rmtree(cli.project / ".git")
+    assert "--no-isolate" in cli("run", RISKY).error
+    provider.script("No.")
+    assert cli("run", RISKY, "--no-isolate").out == "No.\n"
+
+
+def test_another_program_resumes_a_thread_in_its_worktree(cli, provider, monkeypatch):
+    from routing_graph.cli.database import open_saver
+    from routing_graph.cli.stored import graph_for
+
+    provider.script(*work(shell("echo new > notes.txt")))
+    thread = cli("run", RISKY, "--base-url", provider.url, "--model", "m", "--json").json["thread"]
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with open_saver(f"sqlite:///{cli.data}/runs.db") as saver, graph_for(saver, thread) as graph:
+        graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), {"configurable": {"thread_id": thread}})
+        assert notes(cli) == "old\n"
+    assert (notes(cli), worktrees(cli)) == ("new\n", 0)
