@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/.installed
 
-.PHONY: test lint demo test-upstream bench
+.PHONY: test test-lowest lint demo test-upstream bench
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -14,6 +14,11 @@ lint: $(READY)
 
 demo: $(READY)
 	$(BIN)/routing-graph demo
+
+test-lowest: $(READY)
+	$(BIN)/uv venv -q --clear -p $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install -q -p .venv/lowest/bin/python --resolution lowest-direct -e '.[dev]'
+	.venv/lowest/bin/pytest -q -n auto
 
 test-upstream: $(READY)
 	tests/upstream/run
