@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 READY = .venv/.installed
 
-.PHONY: test test-lowest lint demo test-upstream bench
+.PHONY: test test-lowest lint demo test-upstream test-servers bench
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -22,6 +22,9 @@ test-lowest: $(READY)
 
 test-upstream: $(READY)
 	tests/upstream/run
+
+test-servers: $(READY)
+	tests/servers/run
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks
