@@ -1,14 +1,16 @@
 """Time the queries and the review pages on 10 threads and on 10,000, and a thread page of 2,000 steps."""
 
 import argparse
+import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import partial
 from itertools import count
 from statistics import median
 from tempfile import TemporaryDirectory
-from threading import Thread
 from typing import Any
 
 import httpx
@@ -17,8 +19,6 @@ from langchain_core.tools import tool
 
 from routing_graph import Limits, Price, Profile, create_routing_graph, queries, read_only
 from routing_graph.checkpointers import SQLSaver, schema
-from routing_graph.review.command import Server
-from routing_graph.review.source import Source
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 
 
@@ -73,17 +73,16 @@ def milliseconds(work: Callable[[], Any], repeats: int = 5) -> float:
 
 @contextmanager
 def pages(url: str) -> Iterator[Callable[[str], bytes]]:
-    """Fetches from a server with a saver of its own, which remembers nothing of the runs."""
-    with SQLSaver(url) as saver:
-        server = Server(Source(saver, nullcontext))
-        serving = Thread(target=server.run)
-        serving.start()
+    """Fetches from the command, in a process of its own."""
+    command = [sys.executable, "-m", "routing_graph.cli", "review", "--db", url]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            with httpx.Client(base_url=server.url, trust_env=False, timeout=None) as client:
+            assert server.stdout
+            home = next(found[0] for line in server.stdout if (found := re.search(r"http://\S+/", line)))
+            with httpx.Client(base_url=home, trust_env=False, timeout=None) as client:
                 yield lambda address: client.get(address).raise_for_status().content
         finally:
-            server.stop()
-            serving.join()
+            server.terminate()
 
 
 def main() -> None:

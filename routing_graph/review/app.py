@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 from langgraph.types import Command
+from sqlalchemy.exc import OperationalError
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -32,7 +33,14 @@ PAGE = 20
 MAX_FORM_BYTES = 32 * 2**20
 STATUSES = ("", "interrupted", "unfinished", "error", "idle")
 PERIODS = {"7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
-_ERRORS = {BadAnswer: 400, stored.NoSuchThread: 404, Refused: 409, JournalError: 500, StorageError: 503}
+_ERRORS = {
+    BadAnswer: 400,
+    stored.NoSuchThread: 404,
+    Refused: 409,
+    JournalError: 500,
+    StorageError: 503,
+    OperationalError: 503,
+}
 
 
 def create_app(source: Source, runs: Runs, token: str) -> ASGIApp:

@@ -1,5 +1,6 @@
 """Serves the page on loopback."""
 
+import gc
 import secrets
 import socket
 from collections.abc import Callable
@@ -60,6 +61,7 @@ _print = partial(print, flush=True)
 def review(graph: Graph | Source, *, port: int = 0, announce: Callable[[str], None] = _print) -> None:
     """Gives `announce` the address, token included, and serves until Ctrl-C. Port 0 takes a free one."""
     server = Server(graph, port)
+    gc.freeze()  # or the collector walks every imported module several times for one long thread
     with suppress(KeyboardInterrupt):
         announce(server.url)
         server.run()

@@ -138,6 +138,15 @@ def test_a_budget_is_asked_again_after_a_bad_amount_and_then_extended(site):
     assert site.answer() == "Done."
 
 
+def test_a_waiver_shows_the_failing_output_and_stays_on_record(site):
+    plan = [assign(), close(waive=["tests"], reason="It failed before."), close(reason="Waived.")]
+    site.start("t", plan, [call("write", path="b"), submit()], checks=[site.world.check])
+    assert "a is alpha" in site.page().text
+    site.send("answer", APPROVE)
+    assert site.work().units[0].outcome == "accepted"
+    assert "Approved waive_check" in site.thread().text
+
+
 def test_a_tool_that_pauses_twice_in_its_own_way(site):
     def survey() -> str:
         """Ask twice."""

@@ -9,6 +9,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
 from routing_graph import create_routing_graph
+from routing_graph.checkpointers import SQLSaver
 from routing_graph.metrics import Spend
 from routing_graph.review import app, charts, stored
 from routing_graph.review.diffs import diff_of
@@ -16,7 +17,8 @@ from routing_graph.review.export import thread_html
 from routing_graph.review.rendering import usd
 from routing_graph.review.thread import read_thread
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
-from tests.review.site import Page
+from tests.checkpointer.databases import BACKENDS, empty_database
+from tests.review.site import Page, Site
 
 
 def work_with_a_failure(site):
@@ -35,6 +37,27 @@ def test_the_thread_page_tells_what_the_coordinator_saw_from_what_it_did_not(sit
     for shown in ("Mend a.", "Fixed a.", "tests failed", "tests passed", assignment.trust, assignment.record.reason):
         assert shown in text
     assert f"Spend {usd(site.work().usd)}" in text
+
+
+def test_without_projection_the_coordinator_saw_everything(site):
+    site.start("t", [assign(), close()], [call("read", path="a"), call("read", path="b"), submit()], projection=False)
+    assert "It did not see 0 results" in site.thread().text
+
+
+def test_on_the_fast_route_the_coordinator_saw_nothing(site):
+    site.start("t", [], [call("read", path="a"), submit()], route="fast")
+    assert "The coordinator saw 0 results The report went straight to the user, citing e1." in site.thread().text
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_every_page_works_on_each_database(backend, tmp_path):
+    with empty_database(backend, tmp_path) as url, SQLSaver(url) as saver, Site(saver) as site:
+        site.pause()
+        assert "1 thread waiting approval Fix it." in site.page().text
+        site.send("answer", {"0.type": "approve"})
+        assert "Fix it. idle" in site.page("threads").text and "All done." in site.thread().text
+        assert f"Spend {usd(site.work().usd)}" in site.page("cost").text
+        assert [site.client.get(f"thread?id={id}").status_code for id in ("T", "t%20", "%00")] == [404] * 3
 
 
 def test_the_timeline_has_each_step_in_its_lane(site):

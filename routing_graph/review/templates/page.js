@@ -70,6 +70,7 @@ async function watch() {
     if (!document.hidden && !sending) {
       const response = await fetch(address);
       if (response.status === 403) return tell("The review server has restarted. Open the address that it printed.");
+      if (response.status >= 500) throw new Error(response.statusText);
       const changed = (await response.text()) !== version;
       const deciding = main().querySelector(".asked");
       if (changed && deciding) tell("This page is out of date. ", link("Reload", location.href.split("#")[0]));
