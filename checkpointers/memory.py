@@ -30,6 +30,7 @@ class Run:
 
     metadata: object  # held so that its id is not reused
     since: int = 0  # the thread's revision when the run read it
+    thread: int | None = None  # the thread's key, which is new if the thread was deleted and begun again
     token: int = field(default_factory=lambda: secrets.randbits(31) or 1)
     lost: dict[str, set[str]] = field(default_factory=dict)  # by checkpoint, channels that another run wrote first
 
@@ -94,11 +95,12 @@ class Memory:
     def run(self, config: RunnableConfig, at: Address) -> Run | None:
         return self._runs.get((id(config.get("metadata")), at.thread_id, at.namespace))
 
-    def begin_run(self, config: RunnableConfig, at: Address, revision: int) -> None:
+    def begin_run(self, config: RunnableConfig, at: Address, head: Head | None) -> None:
         if (metadata := config.get("metadata")) is None:
             return
         with self._lock:
-            self._runs.setdefault((id(metadata), at.thread_id, at.namespace), Run(metadata)).since = revision
+            run = self._runs.setdefault((id(metadata), at.thread_id, at.namespace), Run(metadata))
+            run.thread, run.since = (head.thread, head.revision) if head else (None, 0)
             if len(self._runs) > self._sweep_at:
                 self._drop_ended_runs()
 

@@ -94,7 +94,7 @@ def get(
     with memory.using(at.thread_id) as thread:
         ids = [at.checkpoint_id] if at.checkpoint_id else []
         found = database.read(lambda connection: load(connection, thread, at.namespace, ids))
-        memory.begin_run(config, at, thread.head.revision if thread.head else 0)
+        memory.begin_run(config, at, thread.head)
         latest = not ids or (thread.head is not None and thread.head.checkpoint_id == at.checkpoint_id)
         if latest:
             thread.tips.add((at.namespace, found[0][0].id if found else ""))

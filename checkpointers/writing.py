@@ -88,7 +88,7 @@ class Writer:
                 body = Body(nodes, at.checkpoint_ns, header, described).columns()
                 row = (head.thread, at.namespace, new_id, at.checkpoint_id, head.revision, *origin, 0, run_id, *body)
                 rows = [(LINEAGE, (head.thread, kind, key, 0, data)) for kind, key, data in facts]
-                if self._commit(thread, head, encoder, [(CHECKPOINT, row), *rows]):
+                if self._commit(thread, run, head, encoder, [(CHECKPOINT, row), *rows]):
                     break
                 thread.tips.clear()
             thread.tips.discard((at.namespace, at.checkpoint_id))
@@ -123,10 +123,7 @@ class Writer:
         if new_id in ids:
             return False
         if at.checkpoint_id and at.checkpoint_id not in ids and _needs_ancestors(metadata):
-            raise ConflictError(
-                f"Checkpoint {at.checkpoint_id} of thread {at.thread_id!r} was deleted while this run was using it, "
-                "so this step was not saved. Run again from the thread's current state."
-            )
+            raise _deleted(f"Checkpoint {at.checkpoint_id} of thread {at.thread_id!r}")
         siblings = [row.revision for row in family if row.parent_id == at.checkpoint_id]
         if siblings and not _is_fork(config, at, metadata, self._memory.run(config, at), min(siblings)):
             raise _overtaken(at)
@@ -170,15 +167,19 @@ class Writer:
                 if entries:
                     slot = max((row.slot + 1 for row in stored), default=0)
                     rows.append((WRITE, (*key, slot, *origin, pack_writes(task_path, entries))))
-                if self._commit(thread, head, encoder, rows):
+                if self._commit(thread, run, head, encoder, rows):
                     return
                 stored = self._database.read(read)
 
-    def _commit(self, thread: ThreadMemory, head: Head, encoder: Encoder, rows: list[Row]) -> bool:
+    def _commit(self, thread: ThreadMemory, run: Run | None, head: Head, encoder: Encoder, rows: list[Row]) -> bool:
+        if run and run.thread not in (None, head.thread):
+            raise _deleted(f"Thread {thread.thread_id!r}")
         items = [(ITEM, (head.thread, *item)) for item in encoder.items]
         if not self._committer.commit(thread.head, head, [*items, *rows]):
             return False
         thread.head = head
+        if run:
+            run.thread = head.thread
         encoder.committed()
         return True
 
@@ -231,6 +232,13 @@ def _overtaken(at: Address) -> ConflictError:
     return ConflictError(
         f"Another run changed thread {at.thread_id!r} after this run read it, so this step was not saved. "
         "Read the thread's state and try again; to branch on purpose, pass the checkpoint_id to start from."
+    )
+
+
+def _deleted(what: str) -> ConflictError:
+    return ConflictError(
+        f"{what} was deleted while this run was using it, so this step was not saved. "
+        "Run again from the thread's current state."
     )
 
 

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from routing_graph.checkpointers import engines, schema
+from routing_graph.checkpointers import blobs, engines, schema
 
 BACKENDS = ["sqlite", "postgres", "mysql"]
+EVERY_WAY = [*BACKENDS, "pgbouncer"]
 
 
 def server(backend):
@@ -47,3 +48,17 @@ def empty_tables(engine):
     with engine.begin() as connection:
         for table in (*schema.THREAD_TABLES, schema.heads, schema.store):
             connection.execute(table.delete())
+
+
+def query(saver, sql):
+    with saver.engine.connect() as connection:
+        return [tuple(row) for row in connection.execute(sa.text(sql))]
+
+
+def readable(saver):
+    """Every row of every table, decompressed: all that someone with SQL access can read."""
+    tables = {table: query(saver, f"SELECT * FROM {table.name}") for table in schema.metadata.sorted_tables}
+    bodies = [blobs.unpack(bytes(row[-1])) for table, rows in tables.items() if "body" in table.c for row in rows]
+    return repr(
+        [bodies, *(row[:-1] if "body" in table.c else row for table in tables for row in tables[table])]
+    ).encode()

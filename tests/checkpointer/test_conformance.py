@@ -1,10 +1,10 @@
 import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 
-from tests.checkpointer.databases import BACKENDS
+from tests.checkpointer.databases import EVERY_WAY
 
 
-@pytest.mark.parametrize("backend", [*BACKENDS, "pgbouncer"])
+@pytest.mark.parametrize("backend", EVERY_WAY)
 async def test_all_81_conformance_tests_pass(saver):
     @checkpointer_test(name="SQLSaver")
     async def factory():
