@@ -128,9 +128,7 @@ class Site:
 
     async def post(self, make_input: Callable[[str, Form], Any], request: Request) -> Response:
         thread_id, form = request.query_params.get("id", ""), await _form(request)
-        given = partial(make_input, thread_id, form)
-        await run_in_threadpool(given)  # refuses what it can before a graph is built
-        await run_in_threadpool(self._runs.start, thread_id, given)
+        await run_in_threadpool(self._runs.start, thread_id, partial(make_input, thread_id, form))
         return Response(status_code=202)
 
     def answer(self, thread_id: str, form: Form) -> Command[Any]:

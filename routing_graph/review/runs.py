@@ -1,5 +1,6 @@
 """Runs threads on a reviewer's behalf, one run to a thread at a time."""
 
+import copy
 import logging
 import threading
 from collections.abc import Callable
@@ -7,12 +8,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
-from routing_graph.checkpointers import ConflictError
+from routing_graph.checkpointers import ConflictError, SQLSaver
 from routing_graph.review import stored
-from routing_graph.review.source import Source
+from routing_graph.review.source import Graph, Source
 
 LATE = "Too late: this was already answered, or the thread has moved on. Nothing was run."
 FIRST_STEP_SECONDS = 2
@@ -52,14 +54,14 @@ class Runs:
     def start(self, thread_id: str, given: Callable[[], Any]) -> None:
         """Returns once the graph has taken the input, and lets the run go on.
 
-        `given` makes the input or raises. It is called last, so that it judges the thread as the run will find it.
+        `given` makes the input, or raises if the thread is no longer as the reviewer saw it.
         """
-        run = _Run()
+        run, first = _Run(), given()
         with self._lock:
             if self._active.setdefault(thread_id, run) is not run:
                 raise Refused(LATE)
             self._failures.pop(thread_id, None)
-        threading.Thread(target=self._work, args=(thread_id, given, run), daemon=True).start()
+        threading.Thread(target=self._work, args=(thread_id, first, given, run), daemon=True).start()
         run.launched.wait()
         run.moved.wait(FIRST_STEP_SECONDS)
         if run.refusal:
@@ -74,15 +76,15 @@ class Runs:
         for run in runs:
             run.ended.wait()
 
-    def _work(self, thread_id: str, given: Callable[[], Any], run: _Run) -> None:
+    def _work(self, thread_id: str, input: Any, check: Callable[[], Any], run: _Run) -> None:
         try:
-            self._stream(thread_id, given, run)
+            self._stream(thread_id, input, check, run)
         except GraphDrained:
             pass
         except Exception as error:
             if not run.moved.is_set():
                 run.refusal = _refusal(error)
-            if run.launched.is_set() and not isinstance(error, ConflictError):
+            if run.launched.is_set() and not isinstance(error, ConflictError | Refused):
                 log.exception("The run of thread %r failed.", thread_id)
                 at = stored.position(self._source.saver, thread_id).checkpoint_id
                 self._failures[thread_id] = at, f"{type(error).__name__}: {error}"
@@ -92,7 +94,7 @@ class Runs:
             for event in (run.launched, run.moved, run.ended):
                 event.set()
 
-    def _stream(self, thread_id: str, given: Callable[[], Any], run: _Run) -> None:
+    def _stream(self, thread_id: str, input: Any, check: Callable[[], Any], run: _Run) -> None:
         context_for = self._source.context_for
         with self._source.graph_for(thread_id) as graph:
             if graph.context_schema and not context_for:
@@ -101,7 +103,8 @@ class Runs:
                     "Serve Source.of(graph, context_for), where context_for(thread_id) gives it."
                 )
             context, config = context_for(thread_id) if context_for else None, self._config(thread_id)
-            events = graph.stream(given(), config, context=context, stream_mode="custom", control=run.control)
+            checked = _checking(graph, check)
+            events = checked.stream(input, config, context=context, stream_mode="custom", control=run.control)
             run.launched.set()
             for _ in events:
                 run.moved.set()
@@ -111,6 +114,26 @@ class Runs:
         latest = self._source.saver.get_tuple(stored.config_of(thread_id))
         kept = {key: value for key, value in (latest.metadata if latest else {}).items() if key not in _OF_ONE_RUN}
         return {"configurable": kept | {"thread_id": thread_id}}
+
+
+def _checking(graph: Graph, check: Callable[[], Any]) -> Graph:
+    """The graph, with a check just after it has read its thread.
+
+    Another process that moves first fails the check, and one that moves later meets the saver's `ConflictError`.
+    Checking before the read would leave a gap, in which a late answer would carry on the other's run as its own.
+    """
+    saver, checks = graph.checkpointer, [check]
+    assert isinstance(saver, SQLSaver), "a reviewed graph stores its threads where the page finds them"
+
+    def get_tuple(config: RunnableConfig) -> CheckpointTuple | None:
+        found = saver.get_tuple(config)
+        if checks:
+            checks.pop()()
+        return found
+
+    checking = copy.copy(saver)
+    vars(checking)["get_tuple"] = get_tuple
+    return graph.copy({"checkpointer": checking})
 
 
 def _refusal(error: Exception) -> Exception:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import pytest
 from langchain_core.runnables import RunnableConfig
 from langgraph.runtime import get_runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from routing_graph import Limits
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.review import app
 from routing_graph.review.source import Source
+from routing_graph.review.stored import config_of
 from routing_graph.testing import assign, call, close, submit
 from tests.graph.world import expect
 from tests.review.site import Site
@@ -56,6 +57,20 @@ def test_of_simultaneous_answers_one_is_taken(site, servers):
     assert sorted(codes) == [202, 409]
     assert site.world.ran == (["run make"] if codes[0] == 202 else [])
     assert ("Approved run" if codes[0] == 202 else "Rejected run") in site.thread().text
+
+
+def test_an_answer_that_is_overtaken_while_its_graph_is_built_runs_nothing(site):
+    site.pause()
+
+    @contextmanager
+    def overtaken(thread):
+        rejection = Command(resume={"decisions": [{"type": "reject"}]})
+        site.graphs[thread].invoke(rejection, config_of(thread), interrupt_before=["executor"])
+        yield site.graphs[thread]
+
+    with Site(site.saver, Source(site.saver, overtaken)) as late:
+        assert late.send("answer", APPROVE).status_code == 409
+    assert (site.world.ran, site.work().spend.calls) == ([], 2)
 
 
 def test_each_call_of_a_batch_gets_its_own_decision(site):
