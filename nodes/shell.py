@@ -68,7 +68,7 @@ class Edge(Shell):
         with open_ledger(state["journal"]) as ledger:
             if any(message.id not in ledger.seen for message in state["messages"][-1:]):
                 return "intake"
-            target = node_of(decide(ledger, self.rules(config)))
+            target = node_of(ledger.settled or decide(ledger, self.rules(config)))
         return target if target in self.targets else "intake"
 
 

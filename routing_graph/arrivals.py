@@ -12,8 +12,6 @@ from routing_graph.protocol.results import UNCERTAIN, result
 from routing_graph.rules import Rules
 from routing_graph.triage import ROUTES, triage
 
-__all__ = ["CONTROLS", "ROUTES", "arrive", "check_controls", "interrupt", "is_cut_short", "request"]
-
 CONTROLS = ("hold", "mode", "route", "mark")
 MARKS = ("human-approved", "published", "deployed")
 
@@ -28,6 +26,13 @@ def check_controls(rules: Rules, controls: Mapping[str, Any]) -> None:
             raise ValueError('A mark maps units to completion states, as in {"u1": "published"}.')
         for completion in mark.values():
             choose("completion state", completion, MARKS)
+
+
+def check_mark(ledger: Ledger, mark: Mapping[str, str]) -> None:
+    accepted = [unit.id for unit in ledger.units if unit.outcome == "accepted"]
+    if others := [unit for unit in mark if unit not in accepted]:
+        choices = ", ".join(accepted) or "none"
+        raise ValueError(f"Only an accepted unit can be marked, not {others[0]!r}. Accepted: {choices}.")
 
 
 def is_cut_short(ledger: Ledger, heard: Collection[j.Heard], controls: Mapping[str, Any]) -> bool:
@@ -70,13 +75,9 @@ def arrive(
         yield j.ModeSet(mode=mode)
         tools = "Task tools are yours to call." if mode == "helper" else "Task tools need act_bounded."
         yield j.Note(text=f"The mode is now {mode}. New work goes to: {', '.join(rules.workers_in(mode))}. {tools}")
-    accepted = [unit.id for unit in ledger.units if unit.closed and unit.closed.outcome == "accepted"]
-    for unit, completion in (controls.get("mark") or {}).items():
-        if unit not in accepted:
-            raise ValueError(
-                f"Only an accepted unit can be marked, not {unit!r}. Accepted: {', '.join(accepted) or 'none'}."
-            )
-        yield j.Marked(unit=unit, completion=completion)
+    if mark := controls.get("mark"):
+        check_mark(ledger, mark)
+        yield from (j.Marked(unit=unit, completion=completion) for unit, completion in mark.items())
     yield from heard
 
 

@@ -7,13 +7,14 @@ from typing import Any
 from routing_graph import journal as j
 from routing_graph import pauses
 from routing_graph.answers import stop
-from routing_graph.arrivals import ROUTES, check_controls
+from routing_graph.arrivals import check_controls
 from routing_graph.journal import Data, Event
 from routing_graph.ledger import Ledger
 from routing_graph.pauses import BadAnswer
 from routing_graph.profiles import Limits, choose
 from routing_graph.protocol.results import receipt, result
 from routing_graph.rules import Rules
+from routing_graph.triage import ROUTES
 
 
 @dataclass(frozen=True)

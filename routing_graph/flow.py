@@ -23,6 +23,7 @@ def settle(ledger: Ledger, rules: Rules) -> Step:
     """Records all that follows without I/O, and gives the next step."""
     while not isinstance(outcome := decide(ledger, rules), Step):
         ledger.record(outcome)
+    ledger.settled = outcome
     return outcome
 
 

@@ -1,6 +1,6 @@
 """The factory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -14,13 +14,14 @@ from langgraph.store.base import BaseStore
 from langgraph.types import Checkpointer, Command
 
 from routing_graph import schemas
-from routing_graph.arrivals import check_controls
+from routing_graph.arrivals import check_controls, check_mark
 from routing_graph.checks import Check
 from routing_graph.conversation import as_messages
 from routing_graph.effects import ToolLike
 from routing_graph.gates import InterruptOn
 from routing_graph.internals import RoutingGraph
-from routing_graph.journal import Role
+from routing_graph.journal import Data, Role
+from routing_graph.ledger import Ledger
 from routing_graph.nodes.advisor import advise
 from routing_graph.nodes.assessment import assess
 from routing_graph.nodes.experience import learn
@@ -129,11 +130,14 @@ def _wire(builder: StateGraph[Any, Any, Any, Any], setup: Setup) -> None:
     builder.add_edge("human", "intake")
 
 
-def _check_input(rules: Rules, given: Any) -> None:
+def _check_input(rules: Rules, given: Any) -> Callable[[Data], None] | None:
     """Refuses bad input before it is stored, while a pending interrupt still stands."""
     values = given.update if isinstance(given, Command) else given
     if isinstance(values, dict):
         check_controls(rules, values)
         as_messages(values.get("messages", []))
+        if mark := values.get("mark"):
+            return lambda state: check_mark(Ledger(state.get("journal", ())), mark)
     elif isinstance(values, str | list) and not isinstance(given, Command):
         raise TypeError('The input must be a dict, as in {"messages": [("user", "Hello")]}.')
+    return None

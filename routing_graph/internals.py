@@ -1,6 +1,7 @@
 """Every use of a private LangGraph or LangChain hook. tests/test_internals.py pins each one."""
 
 from collections.abc import Callable
+from contextlib import aclosing
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -8,26 +9,34 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
+# Raises on bad input, and may give a further check for the thread's state.
+InputCheck = Callable[[Any], Callable[[dict[str, Any]], None] | None]
+
 
 class RoutingGraph(CompiledStateGraph[Any, Any, Any, Any]):
     """A compiled graph that stores each checkpoint before it goes on, and keeps its journal out of streamed values."""
 
-    check_input: Callable[[Any], None]
+    check_input: InputCheck
 
     @classmethod
-    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any], check_input: Callable[[Any], None]) -> "RoutingGraph":
+    def of(cls, compiled: CompiledStateGraph[Any, Any, Any, Any], check_input: InputCheck) -> "RoutingGraph":
         # `copy` rebuilds a graph from its instance attributes, and would drop one that it does not know.
         compiled.__class__ = type(cls.__name__, (cls,), {"check_input": staticmethod(check_input)})
         assert isinstance(compiled, cls)
         return compiled
 
-    def stream(self, input: Any, *args: Any, **kwargs: Any) -> Any:
-        self.check_input(input)
-        return super().stream(input, *args, **kwargs)
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if check_state := self.check_input(input):
+            check_state(self.get_state(config or {}).values)
+        return super().stream(input, config, **kwargs)
 
-    def astream(self, input: Any, *args: Any, **kwargs: Any) -> Any:
-        self.check_input(input)
-        return super().astream(input, *args, **kwargs)
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if check_state := self.check_input(input):
+            check_state((await self.aget_state(config or {})).values)
+        parts: Any = super().astream(input, config, **kwargs)
+        async with aclosing(parts):
+            async for part in parts:
+                yield part
 
     def _defaults(self, config: RunnableConfig, *, output_keys: Any, **options: Any) -> Any:
         modes = options["stream_mode"]

@@ -11,6 +11,7 @@ from routing_graph import journal as j
 from routing_graph.journal import COORDINATOR, HOLD, Data, Event, Events
 from routing_graph.policy import RoutingRecord
 from routing_graph.protocol.operations import ADVISOR, Contract, is_handoff
+from routing_graph.steps import Step
 from routing_graph.work import Assignment, Call, Desk, Evidence, Request, Unit
 
 
@@ -39,6 +40,7 @@ class Ledger:
         self.compactions: dict[str, tuple[j.Compacted, int]] = {}
         self.rewritten: dict[str, Data] = {}
         self.views: dict[Any, Any] = {}  # kept here so that they grow with the ledger
+        self.settled: Step | None = None  # spares the edge that follows a node from deciding again
         self.replay(journal)
 
     @property
@@ -78,6 +80,7 @@ class Ledger:
     def _apply(self, event: Event) -> None:
         if fold := getattr(self, f"_{type(event).__name__.lower()}", None):
             fold(event)
+        self.settled = None
         self.history.append((event, self.desks[event.desk].audience))
 
     def _heard(self, event: j.Heard) -> None:

@@ -1,6 +1,7 @@
 """Tells an alias of a model from another model."""
 
 import re
+from functools import lru_cache
 
 _PATH = re.compile(r".*/")  # models/…, openai/…, accounts/…/models/…
 _VENDOR = re.compile(r"^(?:[a-z-]+\.)?(?:anthropic|amazon|meta|mistral|cohere|openai|deepseek|qwen)\.")  # Bedrock
@@ -11,6 +12,7 @@ _SNAPSHOT = re.compile(
 )
 
 
+@lru_cache(maxsize=1024)
 def same_model(dispatched: str, observed: str) -> bool:
     """True when the names differ only by a provider prefix, `-latest`, or a date that one of them leaves open.
 

@@ -2,7 +2,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.types import Command, interrupt
 
-from routing_graph import Limits, Price, Profile
+from routing_graph import Limits, Price, Profile, read_only
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.graph.world import CONFIG, Thread, edit, expect
 
@@ -221,9 +221,12 @@ def test_a_mode_change_leaves_the_pause_and_the_worker_alone(thread):
     paused.decide("approve").done()
 
 
-def test_a_bad_control_is_refused_while_the_pause_stands(thread):
-    paused = thread([assign(), close()], [run("x"), submit()]).say()
-    for bad in ({"hold": "helper"}, {"mode": "both"}, {"route": "slow"}, {"messages": [("wizard", "Hi")]}):
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_bad_control_is_refused_while_the_pause_stands(asynchronous):
+    paused = Thread([assign(), close()], [run("x"), submit()], interrupt_on={"run": True}, asynchronous=asynchronous)
+    paused.say()
+    mark = {"mark": {"u1": "published"}}
+    for bad in ({"hold": "helper"}, {"mode": "both"}, {"route": "slow"}, {"messages": [("wizard", "Hi")]}, mark):
         with pytest.raises(ValueError):
             paused.send(bad)
     paused.decide("approve").done()
@@ -263,8 +266,6 @@ def test_a_tool_that_pauses_itself_restarts_alone(thread):
     def confirm() -> str:
         """Ask for a word."""
         return f"{interrupt('First?')} {interrupt('Second?')}"
-
-    from routing_graph import read_only
 
     for tool in (confirm, read_only(confirm)):
         paused = thread([assign(), close()], [[READ, call("confirm")], expect("one two", submit())], tools=[tool])
