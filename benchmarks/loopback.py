@@ -83,7 +83,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Fault:
-    status: int | None  # None never answers
+    status: int | Literal["silence", "hang-up"]  # 200 is an error inside a stream
     message: str = "Something went wrong."
     code: str = "error"
 
@@ -238,6 +238,10 @@ def _block(part: str | Thinking | Data) -> Block:
     return Block("assistant", "text", part) if isinstance(part, str) else Block("assistant", "thinking", part.text)
 
 
+def _event(data: Data) -> str:
+    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"
+
+
 class _Handler(BaseHTTPRequestHandler):
     provider: Loopback
 
@@ -249,16 +253,15 @@ class _Handler(BaseHTTPRequestHandler):
             provider.refused.append(str(invalid))
             outcome = Fault(400, str(invalid), "invalid_request_error")
         if isinstance(outcome, Fault):
-            if outcome.status is None:
+            if outcome.status == "silence":
                 provider.closing.wait()
-            else:
+            elif outcome.status == 200:
+                self._send(200, "text/event-stream", _event(provider.error(outcome)))
+            elif outcome.status != "hang-up":
                 self._send(outcome.status, "application/json", json.dumps(provider.error(outcome)))
         elif body.get("stream") or "stream" in self.path:
             events = list(provider.stream(outcome[0]))
-            lines = [
-                (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
-                for event in (events[:-2] if outcome[1] == "dropped" else events)
-            ]
+            lines = map(_event, events[:-2] if outcome[1] == "dropped" else events)
             self._send(200, "text/event-stream", "".join(lines))
         else:
             self._send(200, "application/json", json.dumps(outcome[0]))

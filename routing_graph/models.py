@@ -14,6 +14,20 @@ from routing_graph.policy import Lane, Registry, RoutingRecord, same_model
 from routing_graph.profiles import Price, Profile
 
 
+def effort_settings(model: BaseChatModel, effort: str | None) -> dict[str, Any]:
+    if not effort:
+        return {}
+    reasoning = getattr(model, "reasoning", None)  # OpenAI's client cannot take `reasoning_effort` beside these
+    return (
+        {"reasoning": reasoning | {"effort": effort}} if isinstance(reasoning, dict) else {"reasoning_effort": effort}
+    )
+
+
+def _metered(model: BaseChatModel) -> BaseChatModel:
+    """With an address of its own, OpenAI's client streams no usage unless asked, and dollar limits would not count."""
+    return model.model_copy(update={"stream_usage": True}) if getattr(model, "stream_usage", False) is None else model
+
+
 class Models:
     """Turns the profiles' models into rows of the registry, so that one resolver binds them all."""
 
@@ -22,6 +36,7 @@ class Models:
         self._given: dict[tuple[Role, str], BaseChatModel] = {}
         self._built: dict[str, BaseChatModel] = {}
         lanes = {role: self._lane(role, profile) for role, profile in profiles.items()}
+        self._given = {place: _metered(model) for place, model in self._given.items()}
         self.registry = policy.with_profiles(lanes)
         self.registry = self._with_known_efforts()
 

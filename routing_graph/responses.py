@@ -1,9 +1,10 @@
-"""Makes a model's response safe to store and to send back: each call gets an id that every provider accepts."""
+"""Reads what a provider sent back: a response, made safe to store and to send again, or an error."""
 
 import re
 from collections.abc import Collection
 from secrets import token_hex
 
+from langchain_core.exceptions import ContextOverflowError, ModelError
 from langchain_core.messages import AIMessage
 
 from routing_graph.journal import Data, plain
@@ -12,6 +13,36 @@ _VALID_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _VALID_NAME = re.compile(r"[A-Za-z0-9_.-]{1,64}")
 _CUT_OFF = {"max_tokens", "length", "model_context_window_exceeded", "incomplete"}
 _KEPT_METADATA = ("model_provider", "output_version", "model_name", "id")
+_BUSY = (408, 429, 500, 502, 503, 504, 529)
+_BUSY_EVENTS = ("overloaded_error", "rate_limit_error", "api_error")  # Anthropic's, inside a stream that began well
+_TRANSPORT = {"TimeoutException", "NetworkError", "RemoteProtocolError"}  # by name: clients use httpx or httpx2
+
+
+def is_overflow(error: Exception) -> bool:
+    code = getattr(error, "code", None)
+    # Gemini's client takes a 429 that mentions a token limit for an overflow.
+    return code == "context_length_exceeded" or (isinstance(error, ContextOverflowError) and code != 429)
+
+
+def is_unavailable(error: Exception) -> bool:
+    """Whether the provider is busy or out of reach, so that the same request may succeed later or elsewhere."""
+    if isinstance(error, ModelError):
+        return error.is_retryable or getattr(error, "code", None) == 429
+    return (
+        isinstance(error, TimeoutError | ConnectionError)
+        or getattr(error, "status_code", None) in _BUSY
+        or getattr(error, "type", None) in _BUSY_EVENTS
+        or any(kind.__name__ in _TRANSPORT for kind in type(error).__mro__)
+    )
+
+
+def voiced(message: AIMessage) -> AIMessage:
+    """A refusal, which providers send with no text, put into words. A call that it broke off is dropped."""
+    refusals = [block["refusal"] for block in message.content_blocks if block["type"] == "refusal"]
+    if not refusals:
+        return message
+    parts = (message.text, *refusals, "[routing-graph: the model refused to go on]")
+    return AIMessage("\n\n".join(filter(None, parts)))
 
 
 def stored(message: AIMessage, used_ids: Collection[str]) -> tuple[Data, dict[str, str]]:

@@ -26,6 +26,7 @@ def test_a_killed_worker_loses_no_thread_and_repeats_no_write(start_aegra, tmp_p
     shipped = json.loads((ROOT / "deploy/aegra.json").read_text())
     config.write_text(json.dumps(shipped | {"graphs": {"writer": f"{ROOT}/tests/servers/writer.py:graph"}}))
     log.touch()
+    (tmp_path / "waiting").mkdir()
     settings = SOONER | {"AEGRA_CONFIG": str(config)}
 
     def writes():
@@ -43,7 +44,9 @@ def test_a_killed_worker_loses_no_thread_and_repeats_no_write(start_aegra, tmp_p
         runs = {
             id: client.runs.create(id, "writer", input=given, **asked[n % 3])["run_id"] for n, id in enumerate(threads)
         }
-        until(lambda: sum(pid == str(victim.pid) for *_, pid in writes()) >= 40)
+        until(lambda: len(list((tmp_path / "waiting").iterdir())) == THREADS)
+        (tmp_path / "go").touch()
+        until(lambda: sum(pid == str(victim.pid) for *_, pid in writes()) >= 60)
         victim.kill()
         for thread, run in runs.items():
             until(lambda t=thread, r=run: client.runs.get(t, r)["status"] not in ("pending", "running"))

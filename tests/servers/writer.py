@@ -14,6 +14,9 @@ WRITES = 6
 
 async def write(number: int, runtime: ToolRuntime) -> str:
     """Make one write."""
+    Path("waiting", runtime.config["configurable"]["thread_id"]).touch()
+    while not Path("go").exists():  # until every thread is under way
+        await asyncio.sleep(0.2)
     with Path("writes.log").open("a") as log:
         print(runtime.config["configurable"]["thread_id"], number, os.getpid(), file=log)
     await asyncio.sleep(0.5)  # a kill in here finds the write made and its result not stored
