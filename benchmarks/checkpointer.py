@@ -63,10 +63,15 @@ def concatenate(state, writes):
 # The type of the state's `log`, and what a step writes to it.
 STATES = {
     "add_messages": (Annotated[list, add_messages], lambda step: [message(step)]),
-    "delta": (Annotated[list, DeltaChannel(concatenate, snapshot_frequency=10**9)], lambda step: [message(step)]),
+    "delta": (Annotated[list, DeltaChannel(concatenate)], lambda step: [message(step)]),
+    "no_snapshots": (
+        Annotated[list, DeltaChannel(concatenate, snapshot_frequency=10**9)],
+        lambda step: [message(step)],
+    ),
     "files": (Annotated[dict, operator.or_], lambda step: {f"file{step // 2}": page(step) if step % 2 else ""}),
     "scalars": (str, lambda step: f"status {step}"),
 }
+MESSAGES = ("add_messages", "delta", "no_snapshots")
 
 
 def loop(state, steps, saver, asynchronous=False):
@@ -177,40 +182,44 @@ def busy(spans):
 
 async def measure(who, url, state, steps, asynchronous):
     async def run(graph, config):
-        first = {"step": 0} | ({"log": [HumanMessage("Read it all.")]} if state in ("add_messages", "delta") else {})
+        first = {"step": 0} | ({"log": [HumanMessage("Read it all.")]} if state in MESSAGES else {})
         if asynchronous:
             await graph.ainvoke(first, config, durability="sync")
         else:
             graph.invoke(first, config, durability="sync")
+
+    async def history(graph, config, limit):
+        if asynchronous:
+            return [each async for each in graph.aget_state_history(config, limit=limit)]
+        return list(graph.get_state_history(config, limit=limit))
 
     warm = {"configurable": {"thread_id": "warm-up"}}
     async with opened(who, url, asynchronous) as saver:
         await run(loop(state, 2, saver, asynchronous), warm)
         spans, graph = record_calls(saver, asynchronous), loop(state, steps, saver, asynchronous)
         gc.collect()
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), time.process_time()
         await run(graph, CONFIG)
         figures = {"step": (time.perf_counter() - start) * 1000 / steps, "saver": busy(spans) * 1000 / steps}
+        figures["cpu"] = (time.process_time() - cpu) * 1000 / steps
     figures["bytes"] = stored_bytes(url)
     for name, limit in (("latest", 1), ("history", 10)):
-        async with opened(who, url, asynchronous) as saver:  # a new saver, so that nothing is cached
+        async with opened(who, url, asynchronous) as saver:  # a new saver, so that the thread is not cached
             graph = loop(state, steps, saver, asynchronous)
+            await history(graph, warm, limit)
             gc.collect()
             start = time.perf_counter()
-            if asynchronous:
-                found = [each async for each in graph.aget_state_history(CONFIG, limit=limit)]
-            else:
-                found = list(graph.get_state_history(CONFIG, limit=limit))
+            found = await history(graph, CONFIG, limit)
             figures[name] = (time.perf_counter() - start) * 1000
             assert found[0].values["step"] == steps
-            assert state not in ("add_messages", "delta") or len(found[0].values["log"]) == steps + 1
+            assert state not in MESSAGES or len(found[0].values["log"]) == steps + 1
     return figures
 
 
 def compare(options):
     print("Each cell: official / SQLSaver (ratio)\n")
-    print("| Database | State | Steps | Mode | KB | Saver ms/step | Whole step ms | Latest ms | Last ten ms |")
-    print("|---" * 9 + "|")
+    print("| Database | State | Steps | Mode | KB | Saver ms/step | Step ms | Step CPU ms | Latest ms | Last ten ms |")
+    print("|---" * 10 + "|")
     for backend, state, steps, mode in product(options.backends, options.states, options.steps, options.modes):
         runs = defaultdict(list)
         for _, who in product(range(options.repeats), ("official", "ours")):
@@ -218,7 +227,7 @@ def compare(options):
                 for name, figure in asyncio.run(measure(who, url, state, steps, mode == "async")).items():
                     runs[who, name].append(figure / 1000 if name == "bytes" else figure)
         cells = []
-        for name, digits in (("bytes", 0), ("saver", 2), ("step", 2), ("latest", 1), ("history", 1)):
+        for name, digits in (("bytes", 0), ("saver", 2), ("step", 2), ("cpu", 2), ("latest", 1), ("history", 1)):
             official, ours = (statistics.median(runs[who, name]) for who in ("official", "ours"))
             cells.append(f"{official:,.{digits}f} / {ours:,.{digits}f} ({official / ours:.2f}x)")
         print(f"| {backend} | {state} | {steps} | {mode} | {' | '.join(cells)} |", flush=True)
@@ -284,8 +293,8 @@ def scale(backend, threads=10_000):
             for query in ("SELECT sum(known_usd) FROM rg_costs", "SELECT * FROM rg_costs WHERE thread_id = '77'"):
                 print(f"  {query}: {milliseconds(lambda query=query: connection.exec_driver_sql(query).all())}")
     with database(backend) as url, SQLSaver(url) as saver:
-        loop("delta", 5000, saver).invoke({"step": 0}, CONFIG, durability="sync")
-        print(f"  load a 5,000-step delta thread: {cold_load(url, 'delta', 5000)}")
+        loop("no_snapshots", 5000, saver).invoke({"step": 0}, CONFIG, durability="sync")
+        print(f"  load a 5,000-step delta thread: {cold_load(url, 'no_snapshots', 5000)}")
         print(f"  prune it: {milliseconds(lambda: saver.prune(['measured']), repeats=1)}")
 
 

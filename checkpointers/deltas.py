@@ -1,7 +1,7 @@
 """The history of delta channels: the writes on a checkpoint's ancestors, back to each channel's last stored value."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 import ormsgpack
@@ -12,7 +12,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import Decoder, fetch
-from routing_graph.checkpointers.memory import Memory, ThreadMemory
+from routing_graph.checkpointers.memory import Memory, Step, ThreadMemory
 from routing_graph.checkpointers.nodes import Node
 from routing_graph.checkpointers.reading import WRITES, in_namespace, sync
 from routing_graph.checkpointers.records import Address, Body, Write, unpack_writes
@@ -60,44 +60,59 @@ def _read(
     if (head := sync(connection, thread)) is None:
         return {}, []
     where = {"thread": head.thread, "namespace": at.namespace}
-    start = at.checkpoint_id or (head.checkpoint_id if at.namespace == 0 else None)
+    latest = head.checkpoint_id if at.namespace == 0 else None
+    child = at.checkpoint_id or latest or connection.scalar(_LINKS, {**where, "size": 1}) or ""
+    # Listing a thread's history asks for nearly the same ancestors once for each checkpoint.
+    steps = thread.steps.setdefault(at.namespace, {})
     seeds: dict[str, Node] = {}
-    steps = []
-    chain = _chain(connection, where, start)
-    child = next(chain, None)
-    for parent in chain:
-        assert child is not None
-        steps.append((parent[0], child[2], child[3], remaining))
-        if seeded := remaining.intersection(ormsgpack.unpackb(parent[4])):
-            values = Body.of(connection.execute(_SEED, {**where, "id": parent[0]}).one()).values
-            seeds.update((channel, values[channel]) for channel in seeded)
-            if not (remaining := remaining - seeded):
-                break
-        child = parent
-    if not steps:
-        return {}, []
-
-    rows = defaultdict(list)
-    ids = [step[0] for step in steps]
-    for row in connection.execute(WRITES, {**where, "low": min(ids), "high": max(ids)}).all():
-        rows[row[0]].append(row)
     found: list[Write] = []
-    for checkpoint_id, child_writer, child_since, channels in reversed(steps):
-        found += sorted(
-            write
-            for _, task_id, revision, writer, body in rows[checkpoint_id]
-            if applied(writer, revision, child_writer, child_since)
-            for write in unpack_writes(task_id, body)
-            if write.channel in channels
-        )
+    visited = set()
+    while remaining and child not in visited:
+        visited.add(child)
+        if child not in steps:
+            steps.update(_read_steps(connection, where, child, remaining))
+        if (step := steps[child]) is None:
+            break
+        child, stored, writes = step
+        found += [write for write in writes if write.channel in remaining]
+        if not remaining.isdisjoint(stored):
+            values = Body.of(connection.execute(_SEED, {**where, "id": child}).one()).values
+            seeds.update((channel, values[channel]) for channel in remaining.intersection(stored))
+            remaining = remaining.difference(stored)
+    found.reverse()
     fetch(connection, thread, [*seeds.values(), *(write.node for write in found)])
     return seeds, found
 
 
-def _chain(connection: sa.Connection, where: dict[str, int], start: str | None) -> Iterator[Any]:
-    """The checkpoint `start`, or else the latest, and then its ancestors, read in growing pages."""
+def _read_steps(
+    connection: sa.Connection, where: dict[str, int], start: str, remaining: set[str]
+) -> dict[str, Step | None]:
+    """The steps that led to `start`, by the checkpoint that each led to, back to a value for each channel."""
+    steps: dict[str, Step | None] = {}
+    children = {}
+    oldest = start
+    for (child, _, writer, since, _), (oldest, _, _, _, channels) in pairwise(_chain(connection, where, start)):
+        step = steps[child] = Step(oldest, ormsgpack.unpackb(channels), [])
+        children[oldest] = step.writes, writer, since
+        if not (remaining := remaining.difference(step.stored)):
+            break
+    else:
+        steps[oldest] = None
+    if children:
+        rows = connection.execute(WRITES, {**where, "low": min(children), "high": max(children)}).all()
+        for checkpoint_id, task_id, revision, writer, body in rows:
+            if checkpoint_id in children:
+                writes, child_writer, child_since = children[checkpoint_id]
+                if applied(writer, revision, child_writer, child_since):
+                    writes += unpack_writes(task_id, body)
+    for writes, _, _ in children.values():
+        writes.sort(reverse=True)
+    return steps
+
+
+def _chain(connection: sa.Connection, where: dict[str, int], wanted: str) -> Iterator[Any]:
+    """The checkpoint `wanted` and then its ancestors, read in growing pages."""
     size, links, visited = FIRST_PAGE, {}, set()
-    wanted = start or connection.scalar(_LINKS, {**where, "size": 1})
     while wanted and wanted not in visited:
         if wanted not in links:
             links = {

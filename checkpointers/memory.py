@@ -16,11 +16,12 @@ from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 
-from routing_graph.checkpointers.records import Address
+from routing_graph.checkpointers.records import Address, Write
 from routing_graph.checkpointers.schema import Head
 
 BUDGET = 64 << 20  # bytes, estimated, for all threads; the thread in use is kept whatever its size
 ENTRY = 200  # a small key and its slot in a dict
+STEP = 2000  # with a few small writes
 FEW_RUNS = 256
 
 
@@ -46,6 +47,14 @@ class Prefix(NamedTuple):
     spans: list[int]
 
 
+class Step(NamedTuple):
+    """How a checkpoint came from its parent."""
+
+    parent_id: str
+    stored: list[str]  # the channels that the parent has a value for
+    writes: list[Write]  # last first
+
+
 class ThreadMemory:
     def __init__(self, thread_id: str) -> None:
         self.thread_id = thread_id
@@ -61,6 +70,7 @@ class ThreadMemory:
         self.prefixes: dict[tuple[Any, ...], Prefix] = {}
         self.loaded: set[int] = set()  # namespaces whose recent values are in `ids`
         self.tips: set[tuple[int, str]] = set()  # checkpoints with no child, as of `head`
+        self.steps: dict[int, dict[str, Step | None]] = {}  # by namespace and checkpoint, as of `head`
         self.item_bytes = 0
 
     def sync(self, head: Head | None) -> None:
@@ -70,12 +80,13 @@ class ThreadMemory:
             self.forget()
         elif head != old:
             self.tips.clear()
+            self.steps.clear()
         self.head, self.synced = head, True
 
     @property
     def size(self) -> int:
         entries = 10 + len(self.ids) + len(self.items) + 3 * len(self.prefixes) + len(self.loaded) + len(self.tips)
-        return entries * ENTRY + self.item_bytes
+        return entries * ENTRY + sum(map(len, self.steps.values())) * STEP + self.item_bytes
 
 
 class Memory:

@@ -178,6 +178,7 @@ class Writer:
         if not self._committer.commit(thread.head, head, [*items, *rows]):
             return False
         thread.head = head
+        thread.steps.clear()
         if run:
             run.thread = head.thread
         encoder.committed()
