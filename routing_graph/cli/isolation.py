@@ -17,12 +17,15 @@ from routing_graph.workspace.git import Git
 _CACHE = re.compile(r"__pycache__|\.(\w+_)?cache|\.hypothesis")
 
 
-def prepare(thread: Thread, request: str) -> None:
-    """Moves the thread to a worktree, if the request or an earlier one calls for it."""
-    thread.risky = thread.risky or triage(request).risky
-    wanted = thread.risky if thread.config.isolate is None else thread.config.isolate
-    if thread.worktree or not wanted:
-        return
+def prepare(thread: Thread, said: str = "") -> None:
+    """Before any work: moves the thread to a worktree, if these words or earlier ones call for it."""
+    risky = thread.risky or triage(said).risky
+    if not thread.worktree and (risky if thread.config.isolate is None else thread.config.isolate):
+        _isolate(thread)
+    thread.risky = risky
+
+
+def _isolate(thread: Thread) -> None:
     if not thread.config.isolate and Git(thread.folder).prefix() is None:
         cause = "This request looks risky, and only a git repository can be isolated."
         if not terminal.confirm(f"{cause} Work in your own files?"):

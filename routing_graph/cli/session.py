@@ -47,19 +47,23 @@ class Session:
         return f"routing-graph {command} {self.thread.id}{db}"
 
     def send(self, text: str, **controls: str) -> None:
-        self.advance({"messages": [("user", self._hear(text))], **controls})
+        text = self._hear(text)
+        self.advance({"messages": [("user", text)], **controls}, text)
 
     def decide(self, pause: PendingInterrupt, answer: j.Data) -> None:
         for decision in answer["decisions"]:
             if decision.get("message"):
-                decision["message"] = self._hear(decision["message"], moves=pause.value["kind"] == "question")
+                decision["message"] = self._hear(decision["message"])
             if without_keys(edited := str(decision.get("edited_action"))) != edited:
                 raise CommandError("That command holds a key or password, and would be stored. Use a variable.")
-        self.advance(Command(resume={pause.id: answer}))
+        said = answer["decisions"][0].get("message") if pause.value["kind"] == "question" else None
+        self.advance(Command(resume={pause.id: answer}), said or "")
 
-    def advance(self, given: Any) -> None:
+    def advance(self, given: Any, said: str = "") -> None:
         thread = self.thread
+        thread.refresh()
         thread.graph.check_input(given)  # type: ignore[attr-defined]
+        isolation.prepare(thread, said)
         thread.save()
         progress = Progress(thread.ledger())
         answers: list[str] = []
@@ -119,11 +123,13 @@ class Session:
 
     def go_on(self) -> None:
         self._stopped = False
+        self.thread.refresh()
         if not self.pause and self.thread.graph.get_state(self.thread.address).next:
             self.advance(None)
         self.settle()
 
     def on_worktree(self, action: str) -> None:
+        self.thread.refresh()
         if action == "diff":
             patch = isolation.diff(self.thread)
             terminal.print_json({"diff": patch}) if self._json else terminal.say(patch or "Nothing has changed.")
@@ -132,11 +138,10 @@ class Session:
         else:
             isolation.discard(self.thread)
             terminal.note("The worktree is discarded.")
-            if self.thread.ledger().request.owed:  # the rest of the request must not land in the user's files
-                isolation.prepare(self.thread, "")
 
     def report(self) -> Exit:
         """Says where the thread stands and what its latest request has cost."""
+        self.thread.refresh()
         thread, pause, ledger = self.thread, self.pause, self.thread.ledger()
         request, answer = ledger.request, ledger.request.answer
         if not ledger.history:
@@ -188,15 +193,12 @@ class Session:
         how = '"your answer"' if pause["kind"] == "question" else "--approve (or --reject)"
         terminal.note(f"Paused. To go on: {self.hint()} {how}", "yellow")
 
-    def _hear(self, text: str, *, moves: bool = True) -> str:
-        """The user's words as they may be stored. They may call for isolation."""
+    def _hear(self, text: str) -> str:
+        """The user's words as they may be stored."""
         if not text.strip():
             raise CommandError("The request is empty. Say what you want done.")
         if len(text) > MAX_MESSAGE:
             raise CommandError(f"The request is over {MAX_MESSAGE:,} characters. Put it in a file and name that.")
         text = without_keys(j.plain(text))
         self.thread.title = self.thread.title or terminal.brief(text, 80)
-        if moves:
-            self.thread.graph  # noqa: B018 (a missing key is reported before a worktree is made)
-            isolation.prepare(self.thread, text)
         return str(text)

@@ -47,11 +47,17 @@ class Thread:
             raise CommandError(
                 f"The thread {id} belongs to another application. Resume it there, or with review --graph."
             )
-        kept = item.value
-        config = Config.model_validate(kept["config"])
+        config = Config.model_validate(item.value["config"])
         hiding.protect(config.key_names())
-        folder, worktree = (kept[name] and Path(os.fsdecode(kept[name])) for name in ("folder", "worktree"))
-        return cls(saver, folder, config, id, kept["title"], kept["risky"], worktree, kept["since"])
+        thread = cls(saver, Path(os.fsdecode(item.value["folder"])), config, id, item.value["title"])
+        thread.refresh()
+        return thread
+
+    def refresh(self) -> None:
+        """Another process, such as the review page, may have made or applied the thread's worktree meanwhile."""
+        if item := self.saver.store.get(THREADS, self.id):
+            self.risky, self.since = item.value["risky"], item.value["since"]
+            self._enter(item.value["worktree"] and Path(os.fsdecode(item.value["worktree"])))
 
     def save(self) -> None:
         config = self.config.model_dump(exclude_defaults=True)
@@ -63,10 +69,14 @@ class Thread:
 
     def move(self, worktree: Path | None) -> None:
         """Work goes on in the worktree, or in the user's own folder."""
-        self.worktree, self.since = worktree, len(self.ledger().history)
+        self._enter(worktree)
+        self.since = len(self.ledger().history)
         self.save()
-        for name in ("workspace", "graph"):
+
+    def _enter(self, worktree: Path | None) -> None:
+        for name in ("workspace", "graph") if worktree != self.worktree else ():
             vars(self).pop(name, None)
+        self.worktree = worktree
 
     @property
     def address(self) -> RunnableConfig:
@@ -79,6 +89,8 @@ class Thread:
     def workspace(self) -> Workspace:
         if not self.folder.is_dir():
             raise CommandError(f"The thread works in {self.folder}, which is gone. Put it back, or start a new run.")
+        if self.worktree and not self.worktree.exists():
+            raise CommandError("The thread's worktree is gone. To go on without its changes, resume with --discard.")
         shell = self.config.shell
         return Workspace(
             Worktree(self.worktree).root if self.worktree else self.folder,
@@ -131,10 +143,12 @@ def journal_of(saver: SQLSaver, thread_id: str) -> list[Data]:
 @contextmanager
 def graph_for(saver: SQLSaver, thread_id: str) -> Iterator[Graph]:
     """The graph that resumes a thread. Work that is accepted by the end of the block reaches the user's files."""
-    from routing_graph.cli.isolation import settle
+    from routing_graph.cli.isolation import prepare, settle
 
     try:
         thread = Thread.load(saver, thread_id)
+        thread.config.require_providers()
+        prepare(thread)
         yield thread.graph
         settle(thread)
     except Exception as error:

@@ -50,6 +50,12 @@ def _powers(config: "Config") -> Iterator[str]:
         if server.base_url or server.api_key_env:
             key = server.api_key_env or (provider in PRESETS and f"your {provider} key")
             yield f"send your files{f' and {key}' if key else ''} to {server.base_url or provider!r}"
+    named = [name for each in config.profiles.values() for name in (each.model, *each.fallbacks, *each.escalate_to)]
+    providers = {name.partition(":")[0] for name in named if name and name not in config.registry.models}
+    providers |= {provider for provider, server in config.servers() if not server.base_url}
+    # Some providers' packages take a model's name for an address.
+    served = {provider for provider, server in config.servers() if server.base_url}
+    yield from (f"send your files to the provider {name!r}" for name in sorted(providers - {*PRESETS, *served}))
     yield from (f"run {command!r} as a check" for command in config.checks.values())
     yield from (f"let models run {command!r} without asking" for command in config.shell.allow)
     yield from (f"pass the variable {name!r} to commands" for name in config.shell.pass_env)

@@ -41,7 +41,7 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.steps, self.requests = [], []
+        self.steps, self.requests, self.tokens = [], [], 1000
         self.otherwise = Failure(400, "The script has ended.")
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -65,7 +65,9 @@ class Handler(BaseHTTPRequestHandler):
         text = "".join(part for part in parts if isinstance(part, str))
         calls = [part | {"id": f"call_{token_hex(6)}"} for part in parts if isinstance(part, dict)]
         wire = _anthropic if "/messages" in self.path else _openai
-        return self._send(200, {"id": token_hex(6), "model": request.body["model"]} | wire(text, calls))
+        return self._send(
+            200, {"id": token_hex(6), "model": request.body["model"]} | wire(text, calls, self.server.tokens)
+        )
 
     def _send(self, status, body):
         data = json.dumps(body).encode()
@@ -80,7 +82,7 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _openai(text, calls):
+def _openai(text, calls, tokens):
     functions = [
         {
             "id": call["id"],
@@ -92,16 +94,16 @@ def _openai(text, calls):
     message = {"role": "assistant", "content": text, "tool_calls": functions or None}
     return {
         "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
-        "usage": {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 1100},
+        "usage": {"prompt_tokens": tokens, "completion_tokens": 100, "total_tokens": tokens + 100},
     }
 
 
-def _anthropic(text, calls):
+def _anthropic(text, calls, tokens):
     uses = [{"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["args"]} for call in calls]
     return {
         "type": "message",
         "role": "assistant",
         "content": [{"type": "text", "text": text}] * bool(text) + uses,
         "stop_reason": "tool_use" if calls else "end_turn",
-        "usage": {"input_tokens": 1000, "output_tokens": 100},
+        "usage": {"input_tokens": tokens, "output_tokens": 100},
     }

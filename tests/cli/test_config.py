@@ -56,6 +56,7 @@ def test_naming_a_model_never_brings_in_another_provider(read, text, flags, mode
         SERVER,
         "registry: {models: {m: {providers: {anthropic: {base_url: 'http://127.0.0.1:9'}}}}}",
         "registry: {models: {m: {providers: {openai: {api_key_env: OTHER_SECRET}}}}}",
+        "profiles: {helper: {fallbacks: ['huggingface:http://127.0.0.1:9']}}",
         "checks: {tests: make}",
         "shell: {ask: false}",
         "shell: {allow: [make]}",

@@ -62,4 +62,4 @@ def test_help_imports_nothing_slow():
     command = [sys.executable, "-X", "importtime", "-m", "routing_graph.cli", "run", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--check" in done.stdout
-    assert not [name for name in ("langchain", "langgraph", "sqlalchemy", "pydantic") if name in done.stderr]
+    assert not [name for name in ("langchain", "langgraph", "sqlalchemy", "yaml") if name in done.stderr]

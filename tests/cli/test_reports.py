@@ -64,12 +64,13 @@ def test_the_demo_needs_no_provider_and_no_pytest(cli, provider, key, said):
 
 
 def test_the_demo_uses_a_key_under_its_cap(cli, provider):
+    provider.tokens = 20_000
     provider.script(delegate())
     provider.otherwise = lambda request: call("search", pattern=f"x{len(provider.requests)}")
     done = cli("demo", "--json")
     assert "your openai key" in done.err and "$0.50" in done.err
     assert done.status == 4 and "stopped at the budget" in done.json["answer"]
-    assert 0.5 <= done.json["spend"]["usd"] < 0.5 + price(Tokens(1000, 100), "openai", MIDDLE)
+    assert 0.5 <= done.json["spend"]["usd"] < 0.5 + price(Tokens(20_000, 100), "openai", MIDDLE)
 
 
 def test_the_docs_name_every_command_and_option():

@@ -103,3 +103,16 @@ def test_a_repository_s_file_is_asked_about_once(cli, provider):
         assert "run 'true \\x1b[2J' as a check" in run.answer("[y/N] ", answer)
         assert run.wait() == status
     assert cli("run", "Hi").status == 0
+
+
+def test_a_chat_follows_what_another_process_did_to_its_worktree(cli, provider):
+    provider.script(*work(shell("echo new > notes.txt")), "Hello.")
+    chat = cli.in_terminal("chat", "--isolate")
+    thread = chat.answer(PROMPT, "Update the notes").split()[1]
+    chat.expect(APPROVAL)
+    chat.type(CTRL_C)
+    chat.expect("Paused")
+    assert (cli("resume", thread, "--approve").status, notes(cli)) == (0, "new\n")
+    chat.answer(PROMPT, "Hi")
+    assert "Hello." in chat.answer(PROMPT, "/quit")
+    assert chat.wait() == 0
