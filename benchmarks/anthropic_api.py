@@ -20,6 +20,8 @@ class Anthropic(Loopback):
     def read(self, path: str, body: Data) -> Request:
         require(body.get("tool_choice", {}).get("type", "auto") == "auto", "a tool choice is forced")
         require(all(message["content"] for message in body["messages"]), "a message is empty")
+        roots = {key for tool in body.get("tools", ()) for key in tool["input_schema"]}
+        require(roots.isdisjoint({"anyOf", "oneOf", "allOf"}), "a tool's schema is a union")
         blocks = [_read("tools", tool) for tool in body.get("tools", ())]
         for message in [{"role": "system", "content": body.get("system", [])}, *body["messages"]]:
             blocks += [_read(message["role"], part) for part in _parts(message["content"])]

@@ -119,8 +119,6 @@ def check(blocks: list[Block]) -> None:
     """The rules that every provider shares."""
     for block in blocks:
         require(block.kind not in ("text", "result") or block.text.strip(), "a text is empty")
-        if block.kind == "schema":
-            require(not re.search(r'"(any|one|all)_?of":', block.text, re.I), f"a schema has a union: {block.text}")
     turns = [(role, list(turn)) for role, turn in groupby(blocks, lambda block: block.role) if role != "tools"]
     turns = turns[1:] if turns[0][0] == "system" else turns
     require(all(role != "system" for role, _ in turns), "a system message is not first")
@@ -187,7 +185,7 @@ class Loopback:
     def answer(self, path: str, body: Data) -> Fault | tuple[Data, str]:
         request = self.read(path, body)
         check(request.blocks)
-        prefixes = list(self._prefixes(request))
+        *_, (prefix, _) = self._prefixes(request)
         require(self.steps[request.model], f"no step is left for {request.model}: {request.text[-300:]}")
         self.requests.append(request)
         step = self.steps[request.model].popleft()
@@ -195,12 +193,15 @@ class Loopback:
         if isinstance(step, Fault):
             return step
         reply = step if isinstance(step, Reply) else Reply(step if isinstance(step, list) else [step])
-        blocks = [replace(_block(part), signature=f"{request.model} {prefixes[-1][0]}") for part in reply.parts]
-        read, written = self._use_cache(request, prefixes)
-        bill = Bill(reply.model or request.model, prefixes[-1][1], read, written, sum(b.tokens for b in blocks))
-        self.bills.append(bill)
-        self.clock += 2 + bill.output / 80  # two seconds, and 80 tokens a second
+        blocks = [replace(_block(part), signature=f"{request.model} {prefix}") for part in reply.parts]
+        bill = self.charge(request, reply.model or request.model, sum(block.tokens for block in blocks))
         return self.write(request, blocks, bill, reply.stop), reply.stop
+
+    def charge(self, request: Request, model: str, output: int) -> Bill:
+        prefixes = list(self._prefixes(request))
+        self.bills.append(Bill(model, prefixes[-1][1], *self._use_cache(request, prefixes), output))
+        self.clock += 2 + output / 80  # two seconds, and 80 tokens a second
+        return self.bills[-1]
 
     def _prefixes(self, request: Request) -> Iterator[tuple[str, int]]:
         """A digest of the prompt as far as each block, and its tokens."""

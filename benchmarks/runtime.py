@@ -26,6 +26,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from benchmarks import loops
 from benchmarks.checkpointer import POSTGRES, database, stored_bytes
+from benchmarks.tables import head, row
 from routing_graph import lineage
 from routing_graph.checkpointers import SQLSaver
 
@@ -98,16 +99,6 @@ def interleaved(cases: list[tuple[Any, ...]], repeats: int) -> dict[tuple[Any, .
     for _, case in product(range(repeats), cases):
         runs[case].append(vars(run(*case)).values())
     return {case: Run(*map(median, zip(*each, strict=True))) for case, each in runs.items()}
-
-
-def row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
-
-
-def head(*cells: str) -> None:
-    print()
-    row(*cells)
-    print("|---" * len(cells) + "|")
 
 
 def cpu(repeats: int = 7) -> None:

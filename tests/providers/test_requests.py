@@ -1,6 +1,7 @@
 """What the real clients send. The providers refuse a request that breaks their rules."""
 
 import json
+import re
 from itertools import pairwise
 
 import pytest
@@ -53,6 +54,7 @@ def test_mixed_providers_get_valid_growing_requests_and_the_bill_adds_up(seat, c
     seats = {"coordinator": lead, "executor": executor, "helper": helper}
     for (role, each), api in zip(seats.items(), cast, strict=True):
         prompts = [list(map(repr, request.blocks)) for request in each.requests]
+        assert not any(re.search(r'"(any|one|all)_?of":', b.text, re.I) for b in each.requests[0].blocks)
         assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(prompts))
         assert api == "completions" or sum(bool(b.signature) for b in each.requests[-1].blocks) >= len(prompts) - 2
         assert thread.work.by_profile[role].usd == pytest.approx(each.provider.usd)
