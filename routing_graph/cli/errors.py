@@ -25,7 +25,8 @@ class CommandError(Exception):
 
 
 def describe(error: BaseException) -> str:
-    return f"{_one_line(_cause(error))} {_fix(error)}".strip()
+    cause, fix = _one_line(_cause(error)), _fix(error)
+    return f"{cause.removesuffix('.')}. {fix}" if fix else cause
 
 
 def _cause(error: BaseException) -> str:

@@ -14,7 +14,7 @@ from routing_graph.workspace import WorkspaceError, Worktree
 from routing_graph.workspace.errors import some
 from routing_graph.workspace.git import Git
 
-_CACHE = re.compile(r"__pycache__|\.(\w+_)?cache|\.hypothesis")
+_CACHE = re.compile(r"__pycache__|\.(\w+_)?cache|\.hypothesis|\.coverage")
 
 
 def prepare(thread: Thread, said: str = "") -> None:
@@ -34,6 +34,9 @@ def _isolate(thread: Thread) -> None:
         return
     worktree = Worktree.create(thread.folder, data_folder() / "worktrees")
     try:
+        for program in (command.split()[0] for command in thread.config.checks.values()):
+            if "/" in program and (thread.folder / program).exists() and not (worktree.root / program).exists():
+                raise CommandError(f"A worktree lacks the git-ignored {program}. Give the check its full path.")
         thread.move(worktree.path)
     except BaseException:
         worktree.discard()

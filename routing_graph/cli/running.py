@@ -50,7 +50,7 @@ def chat(flags: Flags, thread_id: str | None, db: str | None) -> Exit:
                 return session.report()
             if ledger.request.owed and line:
                 terminal.note("Paused. Type /continue to go on, or a message to change course.", "yellow")
-            elif thread.worktree and line and not prompts.COMMAND.match(line):
+            elif thread.worktree and line and not ledger.held and not prompts.COMMAND.match(line):
                 terminal.note("The worktree is kept: /diff, /apply or /discard.", "yellow")
             try:
                 line = terminal.ask(f"{ledger.held or ''}> ", fresh=False)

@@ -38,6 +38,7 @@ class Thread:
     risky: bool = False  # for good, since "yes, do it" does not look risky
     worktree: Path | None = None
     since: int = 0  # how many events the journal had when the worktree last held nothing unapplied
+    is_copy: bool = False  # the folder is itself a scratch copy
     stand_ins: Mapping[str, BaseChatModel] = field(default_factory=dict)
 
     @classmethod
@@ -91,13 +92,10 @@ class Thread:
             raise CommandError(f"The thread works in {self.folder}, which is gone. Put it back, or start a new run.")
         if self.worktree and not self.worktree.exists():
             raise CommandError("The thread's worktree is gone. To go on without its changes, resume with --discard.")
-        shell = self.config.shell
-        return Workspace(
-            Worktree(self.worktree).root if self.worktree else self.folder,
-            timeout=shell.timeout,
-            env={name: os.environ[name] for name in shell.pass_env if name in os.environ},
-            hide_env=hiding.protected,
-        )
+        shell, root = self.config.shell, Worktree(self.worktree).root if self.worktree else self.folder
+        env = {name: os.environ[name] for name in shell.pass_env if name in os.environ}
+        env |= _python_path(root) if self.worktree or self.is_copy else {}
+        return Workspace(root, timeout=shell.timeout, env=env, hide_env=hiding.protected)
 
     @cached_property
     def graph(self) -> Graph:
@@ -130,6 +128,14 @@ class Thread:
                 raise
             cause = cause.replace("Limits(usd=)", "A budget in dollars")
             raise CommandError(f"{cause} Give its profile a price in routing.yaml.") from None
+
+
+def _python_path(copy: Path) -> dict[str, str]:
+    """An editable install points at the original, so a check would pass or fail on code that the run never touched."""
+    if not any((copy / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        return {}
+    code = copy / "src" if (copy / "src").is_dir() else copy
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))}
 
 
 def journal_of(saver: SQLSaver, thread_id: str) -> list[Data]:

@@ -89,7 +89,9 @@ class Evaluation:
     def _thread(self, trial: Trial, folder: Path, usd: float) -> Thread:
         config = trial.configuration.config
         config = config.changed(checks={"check": trial.task.check}, limits=config.limits | {"usd": usd})
-        return Thread(self.saver, folder, config, title=f"eval {trial.task.id}, {trial.configuration.name}")
+        return Thread(
+            self.saver, folder, config, is_copy=True, title=f"eval {trial.task.id}, {trial.configuration.name}"
+        )
 
     def _keep(self, key: str, **record: Any) -> None:
         self.saver.store.put(TRIALS, key, record)

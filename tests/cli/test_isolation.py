@@ -1,11 +1,12 @@
 import shutil
+import sys
 from pathlib import Path
 
 from langgraph.types import Command
 
 from routing_graph.testing import call, close, submit
 from tests.cli.scripts import CHECK, EDIT, KEY, delegate, notes, shell, work
-from tests.workspace.helpers import git
+from tests.workspace.helpers import git, write
 
 RISKY = "Delete the production database"
 
@@ -80,3 +81,14 @@ def test_another_program_resumes_a_thread_in_its_worktree(cli, provider, monkeyp
         graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), {"configurable": {"thread_id": thread}})
         assert notes(cli) == "old\n"
     assert (notes(cli), worktrees(cli)) == ("new\n", 0)
+
+
+def test_checks_run_on_the_copy_and_not_on_an_installed_original(cli, provider):
+    write(cli.project, {"pyproject.toml": "", "src/app.py": "", "dist/check": ""})
+    assert "its full path" in cli("run", RISKY, "--check", "dist/check -q").error
+    assert worktrees(cli) == 0
+    provider.script(
+        delegate(), call("write_file", path="src/app.py", content="broken("), submit(), close(), "It fails."
+    )
+    done = cli("run", RISKY, "--check", f"{sys.executable} -c 'import app'", PYTHONPATH=str(cli.project / "src"))
+    assert (done.status, (cli.project / "src/app.py").read_text()) == (4, "")
