@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
-from langchain_core.exceptions import ContextOverflowError, ModelError
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage
 from langchain_core.runnables import RunnableConfig
@@ -17,14 +16,14 @@ from routing_graph.briefs import Brief
 from routing_graph.cost import Tokens, price
 from routing_graph.internals import identify
 from routing_graph.io import through
+from routing_graph.models import effort_settings
 from routing_graph.nodes.visit import Visit
 from routing_graph.policy import RoutingRecord, same_model
-from routing_graph.responses import observed
+from routing_graph.responses import is_unavailable, observed, voiced
 from routing_graph.views.caching import MARKER, marked
 
 T = TypeVar("T")
 RETRY_SECONDS = 0.5
-UNAVAILABLE = (408, 429, 500, 502, 503, 504, 529)
 
 
 @dataclass(frozen=True)
@@ -32,16 +31,6 @@ class Reply:
     message: AIMessage
     calls: list[tuple[BaseChatModel, AIMessage]]  # middleware may make none, or several
     offered: list[str]  # tools that middleware added
-
-
-def is_overflow(error: Exception) -> bool:
-    return isinstance(error, ContextOverflowError) or getattr(error, "code", None) == "context_length_exceeded"
-
-
-def is_unavailable(error: Exception) -> bool:
-    if isinstance(error, ModelError):
-        return error.is_retryable
-    return isinstance(error, TimeoutError | ConnectionError) or getattr(error, "status_code", 0) in UNAVAILABLE
 
 
 async def first_available(
@@ -80,8 +69,7 @@ async def dispatch(
     async def call(request: ModelRequest[Any]) -> ModelResponse[Any]:
         settings, system, sent = dict(request.model_settings), request.system_message, request.messages
         if system and visit.rules.profiles[role].cache and identify(request.model)[0] == "anthropic":
-            settings.setdefault("cache_control", MARKER)
-            sent = marked(system, sent, previous)
+            sent = marked(system, sent, previous, settings.setdefault("cache_control", MARKER))
         elif system:
             sent = [system, *sent]
         try:
@@ -112,12 +100,13 @@ async def dispatch(
         tools=list(brief.tools),
         state=visit.agent_state(list(messages)),
         runtime=visit.runtime,
-        model_settings={"reasoning_effort": record.effort} if record.effort else {},
+        model_settings=effort_settings(visit.setup.models.get(record), record.effort),
     )
     response = await unwrapped(visit.setup.hooked(role, "wrap_model_call"), request)
     if failures and not calls:  # middleware has put a message in the place of an outage
         raise failures[-1]
-    return Reply(next(each for each in reversed(response.result) if isinstance(each, AIMessage)), calls, offered)
+    message = next(each for each in reversed(response.result) if isinstance(each, AIMessage))
+    return Reply(voiced(message), calls, offered)
 
 
 def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **about: Any) -> Iterator[j.Spent]:

@@ -8,12 +8,12 @@ from langgraph.errors import GraphBubbleUp
 from routing_graph import journal as j
 from routing_graph.answers import stop
 from routing_graph.briefs import Brief
-from routing_graph.nodes.dispatch import Reply, bill, dispatch, first_available, is_overflow
+from routing_graph.nodes.dispatch import Reply, bill, dispatch, first_available
 from routing_graph.nodes.hooks import before_model
 from routing_graph.nodes.visit import Visit
 from routing_graph.policy import RoutingRecord
 from routing_graph.protocol.operations import DELEGATE, RETURN, SELECT, UNIT
-from routing_graph.responses import stored
+from routing_graph.responses import is_overflow, stored
 from routing_graph.steps import Think
 from routing_graph.views.compaction import compacted, is_full
 from routing_graph.views.view import View, view_of
