@@ -1,6 +1,7 @@
 """`routing.yaml`, and the models to use when it names none. Needs no LangChain, and never holds a key."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from importlib.util import find_spec
@@ -8,7 +9,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    StringConstraints,
+    TypeAdapter,
+    model_validator,
+)
 
 from routing_graph.policy import (
     ConfigError,
@@ -28,6 +37,7 @@ from routing_graph.triage import LearnedScorer
 
 ROLES: tuple[Role, ...] = ("coordinator", "executor", "helper")
 FILE_NAMES = ("routing.yaml", "routing.yml")
+_NUMBERS = TypeAdapter(dict[str, float | None])  # YAML reads 5e6 as text
 
 
 @dataclass(frozen=True)
@@ -66,12 +76,21 @@ def is_installed(provider: str) -> bool:
 def _valid_limits(given: dict[str, Any]) -> dict[str, Any]:
     for name in given:
         choose("limit", name, [limit.name for limit in fields(Limits)])
-    chosen = {name: value for name, value in given.items() if value is not None}
+    numbers = {name: value for name, value in given.items() if value is not None}
+    chosen = {name: int(value) if value.is_integer() else value for name, value in numbers.items()}
     Limits(**chosen)
     return chosen
 
 
+def _typed_plainly(command: str) -> str:
+    """A check that can never pass would only waste money."""
+    if re.search("[\0\u00a0\u3000]", command):
+        raise ValueError("Holds a no-break space, a wide space or a NUL, which a shell misreads. Type a plain space.")
+    return command
+
+
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+ShellCommand = Annotated[Text, AfterValidator(_typed_plainly)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
@@ -107,7 +126,7 @@ class Endpoint(Section):
 
 class Shell(Section):
     ask: bool = True
-    allow: list[Text] = Field(default_factory=list)
+    allow: list[ShellCommand] = Field(default_factory=list)
     timeout: Seconds = 300
     pass_env: list[str] = Field(default_factory=list)
 
@@ -132,11 +151,13 @@ def _model_alone(given: Any) -> Any:
 class Config(Section):
     profiles: dict[Role, Annotated[ProfileSection, BeforeValidator(_model_alone)]] = Field(default_factory=dict)
     endpoints: dict[str, Endpoint] = Field(default_factory=dict)
-    checks: dict[str, Text] = Field(default_factory=dict)
+    checks: dict[str, ShellCommand] = Field(default_factory=dict)
     shell: Shell = Shell()
     isolate: bool | None = None
     route: Literal["planned", "reviewed", "fast", "auto"] = "planned"
-    limits: Annotated[dict[str, Any], AfterValidator(_valid_limits)] = Field(default_factory=dict)
+    limits: Annotated[dict[str, Any], BeforeValidator(_NUMBERS.validate_python), AfterValidator(_valid_limits)] = Field(
+        default_factory=dict
+    )
     triage: TriageSection = TriageSection()
     system_prompt: str = ""
     registry: Registry = Field(default_factory=Registry)

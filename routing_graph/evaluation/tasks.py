@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from routing_graph.config import Text
+from routing_graph.config import ShellCommand, Text
 from routing_graph.policy import ConfigError, Section
 from routing_graph.policy.errors import unknown
 
@@ -21,7 +21,7 @@ class Task(Section):
 
     id: Text
     task: Text
-    check: Text
+    check: ShellCommand
     workspace: Path = Path()
     protected: list[Text] = Field(default_factory=list)  # globs of files that are put back before the last check
 
@@ -78,7 +78,9 @@ def _task(data: Any, number: str, folder: Path) -> Task:
         task = Task.model_validate({"id": number} | data)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise ValueError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.") from None
+        raise ValueError(
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ').removesuffix('.')}."
+        ) from None
     workspace = (folder / task.workspace.expanduser()).resolve()
     if not workspace.is_dir():
         raise ValueError(f"The workspace {workspace} is not a folder. Give its path from this file, with / in it.")

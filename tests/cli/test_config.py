@@ -100,6 +100,13 @@ def test_the_file_reads_as_any_editor_saves_it(read, encoding, ending):
     assert (config.system_prompt, config.limits) == ("한국어", {"usd": 2})
 
 
+def test_limits_are_numbers_however_they_are_spelled(read):
+    assert read("limits: {usd: '2.5', tokens: 1e6, turns: }").limits == {"usd": 2.5, "tokens": 1_000_000}
+    for text, expected in (("usd: $2", "limits.usd: .* number"), ("turns: 2.5", "whole number")):
+        with pytest.raises(ValueError, match=expected):
+            read(f"limits:\n  {text}")
+
+
 def test_init_writes_a_file_that_is_valid_with_and_without_its_comments(cli, read):
     path = cli.project / "routing.yaml"
     assert cli("init").status == 0

@@ -99,6 +99,7 @@ def test_the_file_reads_as_any_editor_saves_it(tmp_path, encoding, ending, text)
         ('{"task": "x", "check": "y", "workspace": "gone"}', "gone is not a folder"),
         ('{"task": "x", "check": "y", "protected": ["../*"]}', "matches nothing inside"),
         ("{“task”: 1}", "line 4: Not valid JSON"),
+        ('{"task": "x", "check": "pytest\u00a0-q"}', "line 4: check: Holds a no-break space"),
         ("3", "line 4: Expected an object"),
     ],
 )
