@@ -37,4 +37,10 @@ async def advise(visit: Visit, step: Advise) -> None:
     home = visit.rules.resolve("coordinator", "orchestration")
     record, reply = await first_available(visit, home, home, attempt)
     ledger.record(bill(visit, record, reply, 0, desk=desk.id, purpose="advice"))
-    ledger.record([receipt(desk, step.call, f"Advice, for you to weigh: {reply.message.text.strip() or 'none'}")])
+    stack = visit.setup.hooked("coordinator", "after_model")
+    hooked = await run_hooks(visit, stack, "after_model", [*hooked.messages, reply.message])
+    if hooked.ending:
+        ledger.record(stop(ledger, visit.rules, hooked.ending))
+    else:
+        advice = hooked.messages[-1].text.strip() or "none"
+        ledger.record([receipt(desk, step.call, f"Advice, for you to weigh: {advice}")])

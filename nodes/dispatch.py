@@ -67,10 +67,12 @@ async def dispatch(
     offered: list[str] = []
 
     async def call(request: ModelRequest[Any]) -> ModelResponse[Any]:
-        settings, system, sent = dict(request.model_settings), request.system_message, request.messages
-        if system and visit.rules.profiles[role].cache and identify(request.model)[0] == "anthropic":
+        if request.response_format is not None:
+            raise ValueError("Middleware cannot set a response format here. Give the graph response_format=.")
+        settings, system, sent = dict(request.model_settings), brief.before(request.system_message), request.messages
+        if visit.rules.profiles[role].cache and identify(request.model)[0] == "anthropic":
             sent = marked(system, sent, previous, settings.setdefault("cache_control", MARKER))
-        elif system:
+        else:
             sent = [system, *sent]
         try:
             message = await io.method(_bound(brief, request), "invoke", sent, config, **settings)
@@ -116,10 +118,10 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
     for model, message in reply.calls:
         tokens, answered_by = Tokens.of(message.usage_metadata) if message.usage_metadata else None, observed(message)
         provider, name = identify(model)
-        dispatched = record.key.partition("#")[0] if model is models.get(record) else f"{provider}:{name}"
+        dispatched = record.name if model is models.get(record) else f"{provider}:{name}"
         usd = baseline = None
         if tokens:
-            as_bound = same_model(record.key.partition("#")[0], dispatched)
+            as_bound = same_model(record.name, dispatched)
             usd = (
                 models.cost(role, record.key, tokens, answered_by)
                 if as_bound
@@ -128,7 +130,7 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
             # One model working alone would make no handoffs, and ask for no advice.
             needless = role == "coordinator" and (about.get("handoff") or about.get("purpose") == "advice")
             baseline = 0 if needless else models.cost("coordinator", primary.key, tokens.cached_since(previous))
-        stayed = all(same_model(primary.model.partition("#")[0], each) for each in (dispatched, answered_by) if each)
+        stayed = all(primary.is_model(each) for each in (dispatched, answered_by) if each)
         tokens = tokens or Tokens(about.get("estimate", 0), len(message.text) // 4)
         yield j.Spent(
             profile=role,
@@ -149,17 +151,19 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
 
 
 def _chain(visit: Visit, first: RoutingRecord) -> Iterator[RoutingRecord]:
+    """A local model has no tools and sees only its contract, so it cannot stand in for one that has more."""
     record: RoutingRecord | None = first
     while record:
-        yield record
+        if visit.rules.is_local(first) or not visit.rules.is_local(record):
+            yield record
         record = visit.rules.registry.fall_back(record)
 
 
 def _bound(brief: Brief, request: ModelRequest[Any]) -> Any:
-    model, tools = request.model, request.tools
+    model, tools = request.model, [*request.tools, *brief.routing]
     if not tools:
         return model
-    if request.tool_choice or list(map(id, tools)) != list(map(id, brief.tools)):
+    if request.tool_choice or list(map(id, request.tools)) != list(map(id, brief.tools)):
         return model.bind_tools(tools, tool_choice=request.tool_choice)
     if brief.bound.get(id(model), (None,))[0] is not model:
         if len(brief.bound) > 16:  # middleware may make a new model for every call

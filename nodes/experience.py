@@ -10,6 +10,10 @@ from routing_graph.triage import Outcome, Record
 
 
 async def learn(visit: Visit, step: Learn) -> None:
+    await remember(visit, may_ask=visit.rules.durable)
+
+
+async def remember(visit: Visit, may_ask: bool) -> None:
     ledger, triage, experience = visit.ledger, visit.rules.triage, visit.experience
     request, answer = ledger.request, ledger.request.answer
     if experience and answer:
@@ -29,7 +33,7 @@ async def learn(visit: Visit, step: Learn) -> None:
         if adapt and "threshold" in triage.confirm:
             old, new = await visit.io.call(experience.threshold), await visit.io.call(experience.preview, record)
             decision = request.decisions.get("threshold")
-            if old != new and not decision and visit.rules.durable:
+            if old != new and not decision and may_ask:
                 text = f"Move the fast route's threshold from {old:.2f} to {new:.2f}?"
                 ledger.record([pauses.confirmation("threshold", "threshold", {"from": old, "to": new}, text)])
                 return

@@ -5,21 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, RemoveMessage, ToolMessage
+from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage
 from langgraph.types import Command
 
 from routing_graph import journal as j
-from routing_graph.answers import stop
-from routing_graph.conversation import as_messages, digest, merge, unheard
+from routing_graph.conversation import as_messages, digest, merge
 from routing_graph.io import BLOCKING
 from routing_graph.middleware import Middleware, forms_of
 from routing_graph.nodes.visit import Visit
-from routing_graph.protocol.operations import OPERATIONS
-from routing_graph.responses import stored
-from routing_graph.steps import Finish, Screen
 from routing_graph.views.framing import runtime
-from routing_graph.views.view import view_of
 from routing_graph.work import Desk
+
+ENDED = "Middleware ended the run."
 
 
 @dataclass(frozen=True)
@@ -33,7 +30,8 @@ class Hooked:
 
 
 async def run_hooks(visit: Visit, stack: Sequence[Middleware], hook: str, given: Sequence[BaseMessage]) -> Hooked:
-    messages, ended = list(given), False
+    # Hooks may edit a message in place, so they get copies. Only the last is worth copying in depth.
+    messages, ended = [message.model_copy(deep=message is given[-1]) for message in given], False
     for each in stack if hook.startswith("before") else reversed(stack):
         update = await _call(visit, each, hook, visit.agent_state(list(messages)))
         update = dict((update.update if isinstance(update, Command) else update) or {})
@@ -51,9 +49,9 @@ async def run_hooks(visit: Visit, stack: Sequence[Middleware], hook: str, given:
             "Remove that middleware: views are compacted without it."
         )
     added = [message for message in messages if message.id not in before]
-    changed = [m for m in messages if m.id in before and m is not before[m.id] and m != before[m.id]]
+    changed = [m for m in messages if m.id in before and m != before[m.id]]
     said = next((message.text for message in reversed(added + changed) if message.type == "ai" and message.text), "")
-    return Hooked(messages, changed, added, (said or "Middleware ended the run.") if ended else None)
+    return Hooked(messages, changed, added, (said or ENDED) if ended else None)
 
 
 async def _call(visit: Visit, middleware: Middleware, hook: str, state: Any) -> Any:
@@ -91,50 +89,3 @@ async def before_model(visit: Visit, desk: Desk, messages: list[Any]) -> tuple[H
         digests = {message.id or "": digest(message.type, message.text) for message in spoken}
         events.append(j.Rewritten(desk=desk.id, contents=contents, digests=digests))
     return replace(hooked, messages=sent), events
-
-
-async def screen(visit: Visit, step: Screen | Finish) -> None:
-    """The middleware node. Its hooks may pause, so what they look at is in the journal before they run."""
-    if isinstance(step, Screen):
-        await _after_model(visit, step.desk)
-    else:
-        await around_agent(visit, "after_agent")
-        visit.ledger.record([*unheard(visit.conversation, visit.ledger.seen), j.Finished()])
-
-
-async def _after_model(visit: Visit, desk: Desk) -> None:
-    """Hooks see the task calls, and as the text whatever may reach the user. Routing calls are not theirs to count."""
-    ledger, rules = visit.ledger, visit.rules
-    assert desk.proposed
-    turn = j.Turn(desk=desk.id, **desk.proposed.turn)
-    routing = [dict(call) for call in turn.message["tool_calls"] if call["name"] in (*OPERATIONS, *rules.outputs)]
-    spoken = next(
-        (
-            (call, key)
-            for call in routing
-            for key in ("reply", "report", "question")
-            if isinstance(call["args"].get(key), str)
-        ),
-        None,
-    )
-    shown = AIMessage(
-        spoken[0]["args"][spoken[1]] if spoken else turn.text,
-        id=turn.message["id"] or turn.id,
-        tool_calls=[call for call in turn.message["tool_calls"] if call not in routing],
-    )
-    view = view_of(ledger, rules, desk, visit.setup.models.window(desk.model))
-    hooked = await run_hooks(
-        visit, visit.setup.hooked(desk.profile, "after_model"), "after_model", [*view.messages, shown]
-    )
-    if final := next((m for m in hooked.changed if isinstance(m, AIMessage) and m.id == shown.id), None):
-        if spoken:
-            spoken[0]["args"] = spoken[0]["args"] | {spoken[1]: final.text}
-        text = "" if spoken else final.text
-        message, _ = stored(AIMessage(text, tool_calls=[*final.tool_calls, *routing]), ledger.call_ids)
-        turn = replace(turn, message=message, text=text)
-    blocked = {m.tool_call_id: m.text for m in hooked.added if isinstance(m, ToolMessage)}
-    ledger.record([visit.gated(desk, replace(turn, problems=turn.problems | blocked), view.messages)])
-    if hooked.ending is not None:
-        ledger.record(stop(ledger, rules, hooked.ending))
-    else:
-        ledger.record(j.Note(desk=desk.id, text=m.text) for m in hooked.added if not isinstance(m, ToolMessage))

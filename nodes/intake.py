@@ -13,6 +13,7 @@ from routing_graph.conversation import unheard
 from routing_graph.decisions import act_on, read_reply
 from routing_graph.ledger import Ledger
 from routing_graph.markers import Marker
+from routing_graph.nodes.experience import remember
 from routing_graph.nodes.hooks import around_agent
 from routing_graph.nodes.visit import Visit
 from routing_graph.protocol.results import is_task
@@ -36,7 +37,14 @@ async def take_in(visit: Visit) -> None:
     if heard and visit.setup.hooked(None, "before_agent"):
         ending = await around_agent(visit, "before_agent")
         heard = unheard(visit.conversation, ledger.seen)
-    started = await _started(visit) if arrivals.is_cut_short(ledger, heard, controls) else ()
+    started: list[str] = []
+    if arrivals.is_cut_short(ledger, heard, controls):
+        started = await _started(visit)
+        if rules.learns and ledger.request.answer and not ledger.request.learned:
+            await remember(visit, may_ask=False)
+    if heard and ledger.seen.keys() - {j.plain(message.id) for message in visit.conversation}:
+        ledger.record([j.Forgotten()])
+        heard = unheard(visit.conversation, ledger.seen)
     ledger.record(arrivals.arrive(ledger, rules, heard, controls, started))
     if ending:
         ledger.record([j.Requested(reason="Middleware answered."), j.Drafted(text=ending, by="middleware")])
@@ -50,12 +58,14 @@ def _take_answer(visit: Visit) -> j.Data:
     if not (ledger.pause and answer and answer["pause"] == ledger.pause.id):
         return {}
     try:
+        if visit.run and visit.run == ledger.answering_run:
+            raise pauses.BadAnswer("That answer was already given, to an earlier question. This is a new one.")
         reply = read_reply(visit.rules, ledger.pause, answer["value"])
     except pauses.BadAnswer as problem:
         ledger.record([pauses.asked_again(ledger.pause, str(problem))])
         return {}
     if reply.decisions:
-        ledger.record(act_on(ledger, visit.rules, ledger.pause, reply.decisions, visit.checkpoint))
+        ledger.record(act_on(ledger, visit.rules, ledger.pause, reply.decisions, visit.checkpoint, visit.run))
     if reply.message:
         visit.said.append(HumanMessage(j.plain(reply.message), id=str(uuid4())))
     return reply.controls
@@ -79,9 +89,8 @@ async def _open_request(visit: Visit, asked: str | None, heard: list[j.Heard]) -
     idle = not (ledger.held or ledger.unit or ledger.request.owed or ledger.interrupted)
     plain_text = heard and heard[-1].speaker == "human" and not heard[-1].media
     if idle and plain_text and not (asked or rules.outputs) and (answer := await _shortcut(visit, ledger.said.strip())):
-        ledger.record(
-            [j.Requested(route=ledger.request.route, reason="A shortcut."), j.Drafted(text=answer, by="shortcut")]
-        )
+        began = j.Requested(route="fast", reason="A shortcut.", learn=rules.learns)
+        ledger.record([began, j.Drafted(text=answer, by="shortcut")])
         return
     experience = visit.experience if "auto" in (rules.route, asked) and rules.triage.adapt else None
     threshold = await visit.io.call(experience.threshold) if experience else rules.triage.threshold

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
-from langgraph.errors import GraphBubbleUp
-
 from routing_graph import journal as j
 from routing_graph.answers import stop
 from routing_graph.briefs import Brief
 from routing_graph.nodes.dispatch import Reply, bill, dispatch, first_available
-from routing_graph.nodes.hooks import before_model
+from routing_graph.nodes.hooks import Hooked, before_model
 from routing_graph.nodes.visit import Visit
 from routing_graph.policy import RoutingRecord
 from routing_graph.protocol.operations import DELEGATE, RETURN, SELECT, UNIT
@@ -23,75 +21,84 @@ OVERFLOWS = 3
 
 
 @dataclass(frozen=True)
-class Exchange:
+class Prompt:
+    """What a model is about to be sent."""
+
     record: RoutingRecord
     view: View
+    hooked: Hooked
     rewrites: list[j.Event]
-    reply: Reply | str  # text means that middleware ended the run instead
 
 
 async def think(visit: Visit, step: Think) -> None:
+    ledger = visit.ledger
+    # One at a time, so that each desk's hooks see the state that the last one's left.
+    prompts = [await _prompt(visit, desk, desk.model) for desk in step.desks]
+    if ending := next(filter(None, (prompt.hooked.ending for prompt in prompts)), None):
+        ledger.record(stop(ledger, visit.rules, ending))
+        return
     asks = [
-        partial(first_available, visit, desk.model, desk.home or desk.model, partial(_ask, visit, desk))
-        for desk in step.desks
+        partial(first_available, visit, desk.model, desk.home or desk.model, partial(_ask, visit, desk, prompt))
+        for desk, prompt in zip(step.desks, prompts, strict=True)
     ]
-    outcomes = await visit.io.gather(asks)
-    failures = [outcome for outcome in outcomes if isinstance(outcome, Exception)]
-    # A desk that failed beside others is simply due again, and raises once it is alone.
-    if len(failures) == len(outcomes) or any(isinstance(failure, GraphBubbleUp) for failure in failures):
-        raise max(failures, key=lambda failure: isinstance(failure, GraphBubbleUp))
-    exchanges = [(desk, each) for desk, each in zip(step.desks, outcomes, strict=True) if isinstance(each, Exchange)]
-    for desk, exchange in exchanges:
-        _record(visit, desk, exchange)
-    if ending := next((each.reply for _, each in exchanges if isinstance(each.reply, str)), None):
-        visit.ledger.record(stop(visit.ledger, visit.rules, ending))
+    for desk, outcome in zip(step.desks, await visit.io.gather(asks), strict=True):
+        if not isinstance(outcome, Exception):
+            _record(visit, desk, *outcome)
+        elif len(step.desks) > 1:
+            ledger.record([j.Parked(desk=desk.id)])
+        else:
+            raise outcome
 
 
-async def _ask(visit: Visit, desk: Desk, record: RoutingRecord) -> Exchange:
-    """Records nothing, since other desks are being asked meanwhile."""
+async def _prompt(visit: Visit, desk: Desk, record: RoutingRecord, overflowed: View | None = None) -> Prompt:
     ledger, rules, seat = visit.ledger, visit.rules, replace(desk, record=record)
-    brief, view = _brief(visit, seat), view_of(ledger, rules, seat, visit.setup.models.window(record))
-    if view.window and is_full(view, ledger, brief.tokens):
-        view = compacted(ledger, rules, seat, view, view.window, brief.tokens)
-    overflows = 0
+    overhead = _brief(visit, seat).tokens
+    view = overflowed or view_of(ledger, rules, seat, visit.setup.models.window(record))
+    if overflowed:
+        view = compacted(
+            ledger, rules, seat, view, min(view.window or 10**9, view.tokens + overhead) * 3 // 4, overhead
+        )
+    elif view.window and is_full(view, ledger, overhead):
+        view = compacted(ledger, rules, seat, view, view.window, overhead)
+    return Prompt(record, view, *await before_model(visit, desk, view.messages))
+
+
+async def _ask(visit: Visit, desk: Desk, prompt: Prompt, record: RoutingRecord) -> tuple[Prompt, Reply]:
+    """Records nothing, since other desks are being asked meanwhile."""
+    brief, config, overflows = _brief(visit, replace(desk, record=record)), visit.config_for(desk), 0
+    if record.key != prompt.record.key:
+        prompt = await _prompt(visit, desk, record)
     while True:
-        hooked, rewrites = await before_model(visit, desk, view.messages)
         try:
-            reply = hooked.ending or await dispatch(
-                visit, record, brief, hooked.messages, visit.config_for(desk), view.previous
-            )
-            return Exchange(record, view, rewrites, reply)
+            return prompt, await dispatch(visit, record, brief, prompt.hooked.messages, config, prompt.view.previous)
         except Exception as error:
             if not is_overflow(error) or (overflows := overflows + 1) > OVERFLOWS:
                 raise
-        window = min(view.window or 10**9, view.tokens + brief.tokens) * 3 // 4
-        view = compacted(ledger, rules, seat, view, window, brief.tokens)
+        prompt = await _prompt(visit, desk, record, prompt.view)
 
 
 def _brief(visit: Visit, desk: Desk) -> Brief:
     local = visit.rules.is_local(desk.model)
     if desk.id == j.HOLD:
         brief = visit.setup.brief(desk.profile, "held")
-        return replace(brief, tools=[]) if local else brief
+        return replace(brief, tools=[], routing=[]) if local else brief
     return visit.setup.brief(desk.profile, "local" if local else "working")
 
 
-def _record(visit: Visit, desk: Desk, exchange: Exchange) -> None:
-    ledger, view, reply = visit.ledger, exchange.view, exchange.reply
-    if exchange.record.key != desk.model.key:
-        ledger.record([visit.rules.rebind(desk, exchange.record, "fallback")])
+def _record(visit: Visit, desk: Desk, prompt: Prompt, reply: Reply) -> None:
+    ledger, view = visit.ledger, prompt.view
+    if prompt.record.key != desk.model.key:
+        ledger.record([visit.rules.rebind(desk, prompt.record, "fallback")])
     last = ledger.last_spent.get(view.key)
     if view.compaction and view.compaction is not ledger.compactions.get(view.key, (None, 0))[0]:
         ledger.record([view.compaction])
         last = None
-    ledger.record(exchange.rewrites)
-    if isinstance(reply, str):
-        return
+    ledger.record(prompt.rewrites)
     message, problems = stored(reply.message, ledger.call_ids)
     ledger.record(
         bill(
             visit,
-            exchange.record,
+            prompt.record,
             reply,
             last.input_tokens if last else 0,
             desk=desk.id,
@@ -106,6 +113,7 @@ def _record(visit: Visit, desk: Desk, exchange: Exchange) -> None:
     turn: j.Data = {"view": view.key, "message": message, "text": reply.message.text, "problems": problems}
     turn |= {"checkpoint": visit.checkpoint, "offered": reply.offered}
     if visit.setup.hooked(desk.profile, "after_model"):
-        ledger.record([j.Proposed(desk=desk.id, turn=turn)])
+        about = {"usage_metadata": reply.message.usage_metadata, "response_metadata": reply.message.response_metadata}
+        ledger.record([j.Proposed(desk=desk.id, turn=turn, about=about)])
     else:
         ledger.record([visit.gated(desk, j.Turn(desk=desk.id, **turn), view.messages)])

@@ -1,5 +1,6 @@
 """What every node and edge does around its own work: read the journal, settle it, and write what is new."""
 
+import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ from routing_graph.rows import rows
 from routing_graph.rules import Rules
 from routing_graph.setup import Setup
 
+STANDSTILL_SECONDS = 1.0
 _NODES: dict[type, str] = {
     steps.Screen: "middleware",
     steps.Finish: "middleware",
@@ -83,6 +85,8 @@ class Node(Shell):
         rules = self.rules(config)
         with open_ledger(state["journal"]) as ledger:
             visit = Visit(io, self.setup, rules, ledger, self.channels, state, config, get_runtime())
+            if ledger.request.owed and time.time() - ledger.history[-1][0].at > STANDSTILL_SECONDS:
+                ledger.record([j.Resumed()])
             # `Command(update=...)` skips the entry node, so any node may be the first to see new input.
             if self.body is None or has_input(state, ledger):
                 await take_in(visit)
@@ -112,8 +116,10 @@ def _update(visit: Visit) -> j.Data:
                 "route": request.route,
                 "unit": event.unit,
                 "request": request.began.id,
+                "by": event.by,
             }
-            visit.said.append(AIMessage(event.text, id=event.message, response_metadata=about | {"by": event.by}))
+            name = visit.config.get("metadata", {}).get("lc_agent_name")
+            visit.said.append(AIMessage(event.text, id=event.message, name=name, response_metadata=about))
             if event.structured:
                 update["structured_response"] = rules.outputs[event.structured["name"]](event.structured["args"])
     written = {"journal": ledger.fresh, "messages": visit.said, "lineage_rows": list(rows(ledger, events))}

@@ -54,11 +54,12 @@ class Tools:
             elif isinstance(outcome, Exception):
                 raise outcome
             else:
-                ledger.record([_result(visit, desk, call, outcome)])
+                message = None if outcome is None else _message(visit, desk, call, outcome)
+                ledger.record([_result(visit, desk, call, message)])
                 ledger.record(_returned_directly(visit, desk))
 
-    async def _run(self, visit: Visit, desk: Desk, call: Call, state: Any) -> ToolMessage | None:
-        """None means that the call may have run before."""
+    async def _run(self, visit: Visit, desk: Desk, call: Call, state: Any) -> Any:
+        """The tool's output, or None if the call may have run before."""
         marker = Marker(visit.io, visit.config, desk, call) if visit.rules.effects_of(call.name).writes else None
         if marker and not await marker.claim():
             return None
@@ -68,18 +69,16 @@ class Tools:
         token = _running.set((visit, desk, call))
         try:
             if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
-                output = await visit.io.call(self.node.ainvoke, given, config)
-            else:
-                output = await visit.io.method(self.node, "invoke", given, config)
+                return await visit.io.call(self.node.ainvoke, given, config)
+            return await visit.io.method(self.node, "invoke", given, config)
         except GraphBubbleUp:
             if marker:
                 await marker.release()
             raise
         except Exception as error:
-            return ToolMessage(f"{type(error).__name__}: {error}", tool_call_id=call.id, status="error")
+            return {"messages": [ToolMessage(f"{type(error).__name__}: {error}", tool_call_id=call.id, status="error")]}
         finally:
             _running.reset(token)
-        return _message(visit, desk, call, output)
 
 
 async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallRequest], Any]) -> Any:
@@ -99,7 +98,7 @@ async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallR
 
 def _message(visit: Visit, desk: Desk, call: Call, output: Any) -> ToolMessage:
     """The call's own message, from a tool's output or from the commands that it returned."""
-    messages = []
+    messages, taken = [], {key for key, _ in visit.writes if visit.is_plain(key)}
     for part in output if isinstance(output, list) else [output]:
         if isinstance(part, Command) and part.graph == Command.PARENT and desk.id in (j.COORDINATOR, j.HOLD):
             raise ParentCommand(part)
@@ -107,11 +106,16 @@ def _message(visit: Visit, desk: Desk, call: Call, output: Any) -> ToolMessage:
             text = "The tool ran, but its jump was not taken: only the coordinator's may leave for a parent graph."
             return ToolMessage(text, tool_call_id=call.id, status="error")
         if isinstance(part, Command):
+            if clash := next((key for key, _ in visit.changes(part) if key in taken), None):
+                text = f"The tool ran, but its update was not kept: another call changed {clash} at the same time."
+                return ToolMessage(text, tool_call_id=call.id, status="error")
             visit.keep(part)
         update = part.update if isinstance(part, Command) else part
         messages += convert_to_messages(update.get("messages", ()) if isinstance(update, dict) else ())
-    own = (message for message in messages if isinstance(message, ToolMessage))
-    return next(own, ToolMessage("Done.", tool_call_id=call.id))
+    own = next((each for each in messages if isinstance(each, ToolMessage)), ToolMessage("Done.", tool_call_id=call.id))
+    if more := [block for each in messages if each is not own for block in each.content_blocks]:
+        return own.model_copy(update={"content": [*own.content_blocks, *more]})
+    return own
 
 
 def _returned_directly(visit: Visit, desk: Desk) -> Iterator[j.Event]:

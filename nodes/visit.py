@@ -43,6 +43,12 @@ class Visit:
         return self.runtime.execution_info.checkpoint_id if self.runtime.execution_info else None
 
     @property
+    def run(self) -> str | None:
+        """The id that a server gives a run, and keeps when it retries it."""
+        run = self.config["configurable"].get("run_id")
+        return str(run) if run else None
+
+    @property
     def conversation(self) -> list[BaseMessage]:
         return merge(self.state["messages"], [[message] for message in self.said])
 
@@ -62,14 +68,20 @@ class Visit:
         labels = {"profile": desk.profile, "unit": unit and unit.id, "assignment": work and work.id}
         return {**self.config, "metadata": self.config.get("metadata", {}) | labels | more}
 
-    def keep(self, command: Command[Any]) -> None:
-        """Takes a command's changes to the application's state. The graph's own channels are not theirs to write."""
+    def changes(self, command: Command[Any]) -> list[tuple[str, Any]]:
+        """A command's changes to the application's state. The graph's own channels are not its to write."""
         pairs = command.update.items() if isinstance(command.update, dict) else command.update or ()
-        for key, value in pairs:
-            if key in RESERVED or key not in self.channels:
-                continue
+        return [(key, value) for key, value in pairs if key in self.channels and key not in RESERVED]
+
+    def is_plain(self, key: str) -> bool:
+        """Whether the key has no reducer, and so takes one write in a step."""
+        return isinstance(self.channels[key], LastValue | UntrackedValue | EphemeralValue)
+
+    def keep(self, command: Command[Any]) -> None:
+        """Writes the changes when the node ends, and shows them to hooks that run before then."""
+        for key, value in self.changes(command):
             channel = self.channels[key]
-            if isinstance(channel, LastValue | UntrackedValue | EphemeralValue):  # these take one write in a step
+            if self.is_plain(key):
                 self.writes = [write for write in self.writes if write[0] != key]
                 self.state = self.state | {key: value}
             else:

@@ -6,7 +6,7 @@ from uuid import uuid4
 from routing_graph import journal as j
 from routing_graph.arrivals import interrupt
 from routing_graph.conversation import digest
-from routing_graph.facts import check_line, effects
+from routing_graph.facts import check_line, tally
 from routing_graph.journal import Event, Events
 from routing_graph.ledger import Ledger
 from routing_graph.protocol.units import unsettled_checks
@@ -49,7 +49,7 @@ def stop(ledger: Ledger, rules: Rules, why: str) -> Iterator[Event]:
         lines += [f"The {work.desk.profile}'s last report: {d.report['report']}" for d in work.deliveries[-1:]]
     calls = [evidence for evidence in ledger.evidence.values() if evidence.result.at >= ledger.request.began.at]
     if any(evidence.result.wrote for evidence in calls):
-        lines += [line for line in effects(calls) if not line.startswith("e")]
+        lines += tally(calls)
     yield j.Drafted(text="\n".join(lines), by="runtime")
 
 

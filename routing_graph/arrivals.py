@@ -98,7 +98,8 @@ def _routed(ledger: Ledger, rules: Rules, asked: str | None, threshold: float) -
     fixed = [route for route in ROUTES if route in wanted]
     if "auto" not in wanted or "planned" in wanted:
         return j.Requested(route=fixed[-1], learn=rules.learns)
-    previous = ledger.request.route if ledger.request.answer else "planned" if len(ledger.seen) > 1 else None
+    # A follow-up may point past an aside, so the heaviest route so far is its floor.
+    previous = max(ledger.routes, key=ROUTES.index, default=None)
     verdict = triage(ledger.said, threshold=threshold, scorer=rules.triage.scorer, previous=previous)
     route = max([verdict.route, *fixed], key=ROUTES.index)
     reason = verdict.reason if route == verdict.route else f"{route.capitalize()}, as asked."

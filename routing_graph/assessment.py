@@ -7,13 +7,14 @@ from routing_graph import pauses
 from routing_graph.facts import check_line, effects, listed
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
-from routing_graph.protocol.delegation import briefing
+from routing_graph.protocol.delegation import handover
 from routing_graph.rules import Rules
 from routing_graph.views.framing import clip, quote
 from routing_graph.work import Assignment
 
 FAILING_OUTPUT = 12_000
 SHOWN_WRITES = 20
+SAID = ("report", "limitations", "uncertainty", "scope_deviations")  # on the fast route, these are the answer
 
 
 def checks_due(rules: Rules, work: Assignment) -> tuple[str, ...]:
@@ -46,7 +47,7 @@ def verdict(ledger: Ledger, rules: Rules, work: Assignment) -> Iterator[Event]:
                 )
                 yield j.Bounced(desk=work.id, check=failed.name)
                 yield rules.bind(work.id, stronger, "escalation")
-                yield j.Note(desk=work.id, text=_handover(ledger, work), public=True)
+                yield j.Note(desk=work.id, text=handover(ledger, work), public=True)
                 yield j.Note(desk=work.id, text="\n".join([tried, *effects(work.calls), output]))
                 return
     if ledger.request.route != "fast" or work.recovery:
@@ -55,16 +56,8 @@ def verdict(ledger: Ledger, rules: Rules, work: Assignment) -> Iterator[Event]:
         yield from _fast(ledger, rules, work, saved)
 
 
-def _handover(ledger: Ledger, work: Assignment) -> str:
-    """The contract, with every direction that has changed it."""
-    notes = [e.text for e, _ in ledger.history if isinstance(e, j.Note) and e.desk == work.id and e.public]
-    first = briefing(work.assigned, ledger.request.route)
-    return "\n".join([first, *(text for text in notes if text.startswith(f"Continue {work.id}. "))])
-
-
 def _fast(ledger: Ledger, rules: Rules, work: Assignment, saved: j.Reported) -> Iterator[Event]:
-    report = saved.report
-    if doubt := _doubt(rules, work, report):
+    if doubt := _doubt(rules, work, saved):
         confirmed = yield from _confirm(ledger, rules, work, "the coordinator", doubt)
         if confirmed is None:
             return
@@ -78,18 +71,20 @@ def _fast(ledger: Ledger, rules: Rules, work: Assignment, saved: j.Reported) -> 
         yield j.Closed(
             outcome="accepted", assessment="Accepted by the runtime on the fast route.", completion=completion
         )
-    caveats = [report[key] for key in ("limitations", "uncertainty", "scope_deviations") if key in report]
-    text = "\n\n".join([report["report"], *caveats])
+    text = "\n\n".join(saved.report[key] for key in SAID if key in saved.report)
     yield j.Drafted(desk=work.id, text=text, structured=saved.structured, by=work.desk.profile)
 
 
-def _doubt(rules: Rules, work: Assignment, report: j.Data) -> str | None:
+def _doubt(rules: Rules, work: Assignment, saved: j.Reported) -> str | None:
+    report = saved.report
     if failed := _failure(work):
         return f"Check {failed.name} keeps failing."
     if report["outcome"] != "completed":
         return f"The work came back {report['outcome']}."
     if report.get("confidence", 1) < rules.triage.min_confidence:
         return f"The worker's confidence is {report['confidence']}."
+    if rules.outputs and not saved.structured:
+        return "The answer is not in the required format."
     return None
 
 

@@ -21,14 +21,24 @@ Kind = Literal["working", "held", "local", "advisor"]
 
 @dataclass(frozen=True)
 class Brief:
-    system: SystemMessage
-    tools: list[BaseTool | Data]
+    """Middleware sees, and may replace, the application's `system` and `tools`. The role's own parts always stay."""
+
+    role: str
+    system: SystemMessage | None
+    tools: list[BaseTool | Data] = field(default_factory=list)
+    routing: list[BaseTool | Data] = field(default_factory=list)
     bound: dict[int, Any] = field(default_factory=dict)  # models with these tools bound, which is slow to repeat
 
     @cached_property
     def tokens(self) -> int:
-        schemas = [convert_to_openai_tool(tool) for tool in self.tools]
-        return tokens(self.system.text + json.dumps(schemas, default=repr))
+        schemas = [convert_to_openai_tool(tool) for tool in (*self.tools, *self.routing)]
+        return tokens(self.before(self.system).text + json.dumps(schemas, default=repr))
+
+    def before(self, application: SystemMessage | None) -> SystemMessage:
+        """The role's text, followed by the application's."""
+        if application is None or isinstance(application.content, str):
+            return SystemMessage(f"{self.role}\n\n{application.text}".strip() if application else self.role)
+        return SystemMessage([{"type": "text", "text": self.role}, *application.content])
 
 
 def brief(
@@ -37,16 +47,16 @@ def brief(
     kind: Kind,
     system_prompt: SystemMessage | None,
     tools: Mapping[str, BaseTool],
-    extra_tools: Sequence[BaseTool | Data],
+    native: Sequence[Data],
+    outputs: Sequence[BaseTool],
 ) -> Brief:
-    """`extra_tools` are those that no node runs: a provider's own, and the ones that give a structured response."""
+    """`native` tools are a provider's own, and `outputs` give a structured response."""
     own = rules.profiles[role].system_prompt
     if kind in ("local", "advisor"):
-        return Brief(_system([_prompt(kind), own if kind == "local" else ""], system_prompt), [])
+        return Brief(_join(_prompt(kind), own if kind == "local" else ""), system_prompt)
     if kind == "held":
-        return Brief(
-            _system([_prompt("held"), own], system_prompt), [*tools.values(), *extra_tools, ops.tool_schema(ops.READ)]
-        )
+        text = _join(_prompt("held"), own)
+        return Brief(text, system_prompt, [*tools.values(), *native], [*outputs, ops.tool_schema(ops.READ)])
     if role == "coordinator":
         parts = [_prompt("coordinator"), _prompt(f"mode-{rules.mode(None)}"), _setting(rules), own]
         names = [ops.DELEGATE, ops.UNIT, ops.ASK, *([ops.BOUNDED] if "executor" in rules.workers else [])]
@@ -60,7 +70,7 @@ def brief(
     unused = frozenset(() if rules.checks else ("checks", "waive")) | frozenset(("reply",) if rules.outputs else ())
     given = [tool for name, tool in tools.items() if name in rules.toolsets[role]]
     routing = [ops.tool_schema(name, unused) for name in (*names, ops.READ)]
-    return Brief(_system(parts, system_prompt), [*given, *extra_tools, *routing])
+    return Brief(_join(*parts), system_prompt, [*given, *native], [*outputs, *routing])
 
 
 def _setting(rules: Rules) -> str:
@@ -69,7 +79,7 @@ def _setting(rules: Rules) -> str:
         record = rules.resolve(role, "general")
         if rules.is_local(record):
             lines.append(f"The {role} has no tools and sees only its contract, which must hold all its material.")
-        elif rules.scope("a", record) == "shared":
+        elif not rules.is_alone(record):
             lines.append(f"The {role} sees the conversation and all earlier work.")
         else:
             lines.append(f"The {role} sees only its contract, so put in it what the user said that matters.")
@@ -93,8 +103,5 @@ def _prompt(name: str) -> str:
     return (files("routing_graph") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
-def _system(parts: list[str], application: SystemMessage | None) -> SystemMessage:
-    text = "\n\n".join(filter(None, parts))
-    if application is None or isinstance(application.content, str):
-        return SystemMessage(f"{text}\n\n{application.text}".strip() if application else text)
-    return SystemMessage([{"type": "text", "text": text}, *application.content])
+def _join(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

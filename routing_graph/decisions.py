@@ -42,9 +42,9 @@ def read_reply(rules: Rules, pause: j.Paused, answer: Any) -> Reply:
 
 
 def act_on(
-    ledger: Ledger, rules: Rules, pause: j.Paused, decisions: list[Data], checkpoint: str | None
+    ledger: Ledger, rules: Rules, pause: j.Paused, decisions: list[Data], checkpoint: str | None, run: str | None
 ) -> Iterator[Event]:
-    yield j.Decided(desk=pause.desk, decisions=decisions, checkpoint=checkpoint)
+    yield j.Decided(desk=pause.desk, decisions=decisions, checkpoint=checkpoint, run=run)
     desk, first, asked = ledger.desks[pause.desk], decisions[0], pause.request["action_requests"][0]["args"]
     calls = {call.id: call for call in desk.open}
     match pause.kind, first["type"]:

@@ -32,6 +32,13 @@ def listed(paths: Sequence[str]) -> str:
 
 
 def effects(calls: Sequence[Evidence]) -> Iterator[str]:
+    """The tally, and the latest failures in brief."""
+    yield from tally(calls)
+    for evidence in [e for e in calls if e.result.status in ADVERSE[:-1]][-LATEST_FAILURES:]:
+        yield f"{call_line(evidence)}, {quote(evidence.result.text, 200)}"
+
+
+def tally(calls: Sequence[Evidence]) -> Iterator[str]:
     """The writes, and every call that did not go well."""
     writes = [evidence for evidence in calls if evidence.result.wrote]
     wrote = f"{len(writes)} may have written ({ranges(writes)})" if writes else "none wrote"
@@ -41,8 +48,6 @@ def effects(calls: Sequence[Evidence]) -> Iterator[str]:
     for status in ADVERSE:
         if adverse := [evidence for evidence in calls if evidence.result.status == status]:
             yield f"{'Not run' if status == 'skipped' else status.capitalize()}: {len(adverse)} ({ranges(adverse)})."
-    for evidence in [e for e in calls if e.result.status in ADVERSE[:-1]][-LATEST_FAILURES:]:
-        yield f"{call_line(evidence)}, {quote(evidence.result.text, 200)}"
 
 
 def check_line(check: Checked, limit: int) -> str:

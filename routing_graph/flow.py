@@ -15,7 +15,7 @@ from routing_graph.protocol.operations import Contract, Report
 from routing_graph.protocol.returns import on_behalf
 from routing_graph.protocol.transition import transition
 from routing_graph.rules import Rules
-from routing_graph.steps import Assess, End, Finish, Learn, Run, Screen, Step, Think, Wait
+from routing_graph.steps import Advise, Assess, End, Finish, Learn, Run, Screen, Step, Think, Wait
 from routing_graph.work import Assignment, Call, Desk
 
 
@@ -33,7 +33,7 @@ def decide(ledger: Ledger, rules: Rules) -> Events | Step:
     if proposing := next((desk for desk in ledger.active if desk.proposed), None):
         return Screen(proposing)
     if calls := _open_calls(ledger, rules):
-        return calls
+        return (isinstance(calls, Advise) and _budget(ledger, rules)) or calls
     if ledger.draft:
         return send(ledger, rules, ledger.draft)
     if not ledger.request.owed:
@@ -44,11 +44,13 @@ def decide(ledger: Ledger, rules: Rules) -> Events | Step:
         return [pauses.hold(ledger.held)] if ledger.held and rules.durable else End()
     if ledger.held:
         return _turns(ledger, rules, [ledger.desks[HOLD]])
-    if working := [work.desk for work in ledger.unfinished if work.phase in ("working", "undelivered")]:
-        return _turns(ledger, rules, working)
-    # Checks wait until every worker has stopped, since they see the whole workspace.
-    if submitted := next((work for work in ledger.unfinished if work.phase == "submitted"), None):
-        return Assess(submitted.desk, checks_due(rules, submitted))
+    working = [work.desk for work in ledger.unfinished if work.phase in ("working", "undelivered")]
+    submitted = [work for work in ledger.unfinished if work.phase == "submitted"]
+    # Checks see the whole workspace. They wait until every worker has stopped, and all run before any starts a repair.
+    if submitted and all(desk.checks for desk in working):
+        return Assess(submitted[0].desk, checks_due(rules, submitted[0]))
+    if working:
+        return _turns(ledger, rules, [desk for desk in working if not desk.parked] or working[:1])
     if (
         ledger.request.began.score is not None
         and "route" in rules.triage.confirm
@@ -109,9 +111,7 @@ def _turns(ledger: Ledger, rules: Rules, desks: list[Desk]) -> Events | Step:
             return stop(ledger, rules, f"I stopped before finishing: {bound}.")
         if desk.record is None:
             return [_first_binding(ledger, rules, desk)]
-    if spent := _over_budget(ledger, rules):
-        return [pauses.budget(rules, spent)]
-    return Think(tuple(desks))
+    return _budget(ledger, rules) or Think(tuple(desks))
 
 
 def _first_binding(ledger: Ledger, rules: Rules, desk: Desk) -> j.Bound:
@@ -165,10 +165,11 @@ def _bound_reached(ledger: Ledger, rules: Rules, desk: Desk) -> str | None:
     return next((bound for bound, reached in bounds.items() if reached), None)
 
 
-def _over_budget(ledger: Ledger, rules: Rules) -> str | None:
+def _budget(ledger: Ledger, rules: Rules) -> list[j.Paused]:
+    """The pause that must come before another model call, if any."""
     limits, request = rules.limits, ledger.request
     if limits.usd is not None and request.usd >= limits.usd + request.extra_usd:
-        return f"${request.usd:.4f}"
+        return [pauses.budget(rules, f"${request.usd:.4f}")]
     if limits.tokens is not None and request.tokens >= limits.tokens + request.extra_tokens:
-        return f"{request.tokens:,} uncached tokens"
-    return None
+        return [pauses.budget(rules, f"{request.tokens:,} uncached tokens")]
+    return []

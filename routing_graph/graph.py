@@ -25,8 +25,8 @@ from routing_graph.ledger import Ledger
 from routing_graph.nodes.advisor import advise
 from routing_graph.nodes.assessment import assess
 from routing_graph.nodes.experience import learn
-from routing_graph.nodes.hooks import screen
 from routing_graph.nodes.human import Human
+from routing_graph.nodes.middleware import screen
 from routing_graph.nodes.profile import think
 from routing_graph.nodes.shell import Edge, Node
 from routing_graph.nodes.tools import Tools

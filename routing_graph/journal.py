@@ -68,6 +68,14 @@ class Interrupted(Event):
     """New input, a hold or a stop cuts into whatever was going on."""
 
 
+class Resumed(Event):
+    """The thread stood still since the last event: at a pause, or after a stop."""
+
+
+class Forgotten(Event):
+    """Messages were removed from the conversation. Every view starts anew, from those that remain."""
+
+
 class Rerouted(Event):
     route: Route
     reason: str
@@ -107,6 +115,7 @@ class Proposed(Event):
     """A turn that middleware has yet to see."""
 
     turn: Data
+    about: Data  # the response's usage and metadata
 
 
 class Rewritten(Event):
@@ -160,12 +169,17 @@ class Isolated(Event):
     call: str
 
 
+class Parked(Event):
+    """A desk's model call failed or paused beside others. It is made again alone, once they have stopped."""
+
+
 class Note(Event):
     """The runtime tells a desk something. Other profiles that share history see a public note too."""
 
     text: str
     public: bool = False
     reminder: bool = False
+    leads: bool = False  # shown ahead of the user's message, which it introduces
 
 
 class Assigned(Event):
@@ -266,6 +280,7 @@ class Decided(Event):
     """The answer to the pause, one decision for each subject. No decisions means that the pause was dropped."""
 
     decisions: list[Data] = field(default_factory=list)
+    run: str | None = None  # the server's run that brought the answer
     checkpoint: str | None = None
 
 

@@ -28,7 +28,10 @@ class Ledger:
         self.shown: set[str] = set()  # refs in the coordinator's view
         self.writes = 0
         self.request = Request(j.Requested(), "planned", "planned", owed=False, learned=True)
-        self.said = ""
+        self.said = ""  # by the user, since the last answer
+        self.routes: set[j.Route] = set()  # those that the conversation has taken
+        self.forgotten = 0  # where in the history views begin
+        self.answering_run: str | None = None
         self.mode: j.Mode | None = None
         self.held: j.Role | None = None
         self.held_calls: list[Evidence] = []
@@ -84,9 +87,19 @@ class Ledger:
         self.history.append((event, self.desks[event.desk].audience))
 
     def _heard(self, event: j.Heard) -> None:
-        self.seen[event.message] = event.digest
         if event.speaker == "human":
-            self.said = event.text
+            self.said = f"{self.said}\n\n{event.text}".strip()
+        elif event.speaker == "ai" and event.message not in self.seen:
+            self.said = ""
+            self.routes.add("planned")  # how it came about is unknown
+        self.seen[event.message] = event.digest
+
+    def _resumed(self, event: j.Resumed) -> None:
+        self.request.waited += event.at - self.history[-1][0].at
+
+    def _forgotten(self, event: j.Forgotten) -> None:
+        self.forgotten, self.said = len(self.history), ""
+        self.seen, self.views, self.compactions, self.last_spent, self.shown = {}, {}, {}, {}, set()
 
     def _requested(self, event: j.Requested) -> None:
         self.request = Request(event, event.route, event.route, self.said, learned=not event.learn)
@@ -125,7 +138,7 @@ class Ledger:
         desk = self.desks[event.desk]
         calls = [Call(call["id"], call["name"], call["args"]) for call in event.message.get("tool_calls", ())]
         self.call_ids.update(call.id for call in calls)
-        desk.turn, desk.spoke, desk.proposed = event, not calls, None
+        desk.turn, desk.spoke, desk.proposed, desk.parked = event, not calls, None, False
         desk.open = sorted(calls, key=lambda call: is_handoff(call.name, call.args))
         desk.anchors = [event.checkpoint] if event.checkpoint else []
         desk.handoffs, desk.checks, desk.isolated = [], [], set()
@@ -180,6 +193,9 @@ class Ledger:
 
     def _isolated(self, event: j.Isolated) -> None:
         self.desks[event.desk].isolated.add(event.call)
+
+    def _parked(self, event: j.Parked) -> None:
+        self.desks[event.desk].parked = True
 
     def _note(self, event: j.Note) -> None:
         if event.reminder:
@@ -262,6 +278,8 @@ class Ledger:
 
     def _paused(self, event: j.Paused) -> None:
         self.pause = event
+        if "problem" in event.request:
+            self.answering_run = None
 
     def _decided(self, event: j.Decided) -> None:
         assert self.pause, "a decision follows a pause"
@@ -269,7 +287,7 @@ class Ledger:
         self.pause = None
         decisions = dict(zip(pause.subjects, event.decisions, strict=False))
         self.request.decisions |= decisions
-        self.request.waited += event.at - pause.at
+        self.answering_run = event.run
         if pause.kind == "approval" and decisions:
             desk.open = [_as_decided(call, decisions.get(call.id)) for call in desk.open]
             desk.anchors += [event.checkpoint] if event.checkpoint else []
@@ -289,7 +307,8 @@ class Ledger:
 
     def _answered(self, event: j.Answered) -> None:
         self.seen[event.message] = event.digest
-        self.request.owed, self.request.answer = False, event
+        self.request.owed, self.request.answer, self.said = False, event, ""
+        self.routes.add(self.request.route)
         self.draft = self.opened = None
 
     def _interrupted(self, event: j.Interrupted) -> None:

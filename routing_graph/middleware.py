@@ -4,6 +4,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
+from langchain_core.tools import BaseTool
+
+from routing_graph.effects import as_tool, read_only
 
 Middleware = AgentMiddleware[Any, Any]
 HOOKS = ("before_agent", "before_model", "after_model", "after_agent")
@@ -21,6 +24,19 @@ REFUSED = {
     "ModelRouterMiddleware": "the resolver binds each model, and keeps must-stay work on the primary. Use policy=",
 }
 _ALLOWED = ("ProviderToolSearchMiddleware",)  # the provider searches, so the request's tool list stays the same
+# Tools that change nothing outside the graph's state, by the middleware that brings them.
+READING = {
+    "FilesystemFileSearchMiddleware": ("glob_search", "grep_search"),
+    "FilesystemMiddleware": ("ls", "read_file", "glob", "grep"),
+    "TodoListMiddleware": ("write_todos",),
+}
+NOTEPADS = frozenset({"write_todos"})  # no task work, so the coordinator may use them in any mode
+
+
+def tools_of(middleware: Middleware) -> list[BaseTool]:
+    reading = {name for kind in type(middleware).__mro__ for name in READING.get(kind.__name__, ())}
+    tools = map(as_tool, getattr(middleware, "tools", ()))
+    return [read_only(tool) if tool.name in reading else tool for tool in tools]
 
 
 def admit(middleware: object) -> None:

@@ -66,11 +66,17 @@ class Models:
         row, profile = self.registry.row(key), self._profile_of(role, key)
         name = row.model.partition("#")[0]
         as_asked = answered_by is None or same_model(name, answered_by)
-        own = (profile and profile.price) or (Price(0, 0) if row.local or (profile and profile.local) else None)
+        own = self._own_price(profile, key) or (Price(0, 0) if row.local or (profile and profile.local) else None)
         usd = price(tokens, row.provider, answered_by or name, own if as_asked else None)
         if usd is None and (as_asked or own):
             return price(tokens, row.provider, name, own)
         return usd
+
+    def _own_price(self, profile: Profile | None, key: str) -> Price | None:
+        if profile and isinstance(profile.price, Price):
+            return profile.price
+        lists = (each.price for each in self._profiles.values() if isinstance(each.price, Mapping))
+        return next((prices[key] for prices in lists if key in prices), None)
 
     def _profile_of(self, role: Role, key: str) -> Profile | None:
         """The profile whose first-choice model this is."""
@@ -108,6 +114,8 @@ class Models:
         instance = init_chat_model(model) if isinstance(model, str) else model
         provider, name = identify(instance)
         key = f"{provider}:{name or role}"
+        if isinstance(model, str) and provider == "openai":
+            return key  # `_build` chooses between its two APIs
         if self._given.get((role, key), instance) is not instance:  # one model, behind two clients
             key += f"#{sum(owner == role for owner, _ in self._given) + 1}"
         self._given[role, key] = instance

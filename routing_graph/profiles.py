@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -59,14 +59,15 @@ class Profile:
     local: bool = False
     cache: bool = True
     context_window: int | None = None
-    price: Price | None = None
+    price: Price | Mapping[str, Price] | None = None  # a mapping prices fallbacks and stronger models too
 
     def __post_init__(self) -> None:
         if self.view is not None:
             choose("view", self.view, ("shared", "contract"))
         if self.context_window is not None:
             _require_number("context_window", self.context_window, whole=True)
-        if not isinstance(self.price, Price | None):
+        prices = self.price.values() if isinstance(self.price, Mapping) else [self.price]
+        if not all(isinstance(price, Price | None) for price in prices):
             raise TypeError(f"price must be a Price, such as Price(input=3, output=15), not {self.price!r}.")
         for name in ("tools", "middleware", "fallbacks", "escalate_to"):
             if not isinstance(getattr(self, name), list | tuple):

@@ -53,8 +53,12 @@ class Rules:
             return "held" if desk == HOLD else "shared"
         if record.stage:
             return f"{desk}.{record.stage}"
-        alone = self.profiles[record.agent_type_id].view == "contract" or self.limits.parallel > 1
-        return desk if alone or self.is_local(record) else "shared"
+        return desk if self.is_alone(record) else "shared"
+
+    def is_alone(self, record: RoutingRecord) -> bool:
+        """Whether a worker is kept from the conversation and from others' work."""
+        by_profile = self.profiles[record.agent_type_id].view == "contract"
+        return by_profile or self.limits.parallel > 1 or self.is_local(record)
 
     def is_local(self, record: RoutingRecord) -> bool:
         by_profile = self.profiles[record.agent_type_id].local and not record.stage

@@ -1,6 +1,6 @@
 """Checks the factory's arguments, and assembles what the nodes work with."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -15,7 +15,7 @@ from routing_graph.cost import Tokens
 from routing_graph.effects import ToolLike, as_tool, effects_of
 from routing_graph.gates import InterruptOn, review_configs
 from routing_graph.journal import Data, Role
-from routing_graph.middleware import Middleware, admit, approvals, has_hook
+from routing_graph.middleware import NOTEPADS, Middleware, admit, approvals, has_hook, tools_of
 from routing_graph.models import Models
 from routing_graph.policy import Registry
 from routing_graph.profiles import Limits, Profile, Triage, choose
@@ -68,24 +68,27 @@ def assemble(
     stacks = {role: [*middleware, *profile.middleware] for role, profile in profiles.items()}
     for each in (each for stack in stacks.values() for each in stack):
         admit(each)
-    shared = _tools([tool for tool in tools if not isinstance(tool, dict)])
-    own = {
-        role: _tools([*profile.tools, *(tool for each in profile.middleware for tool in getattr(each, "tools", ()))])
-        for role, profile in profiles.items()
-    }
-    shared += _tools(tool for each in middleware for tool in getattr(each, "tools", ()))
+    shared = _tools([tool for tool in tools if not isinstance(tool, dict)], middleware)
+    own = {role: _tools(profile.tools, profile.middleware) for role, profile in profiles.items()}
+    toolsets = {role: frozenset(tool.name for tool in (*shared, *own[role])) for role in profiles}
     outputs = _outputs(response_format)
     by_name = _by_name([*shared, *(tool for given in own.values() for tool in given)], [*OPERATIONS, *outputs])
 
     models = Models(profiles, policy)
     _require_kinds(interrupt_on=(interrupt_on, Mapping))
-    gated = {role: {**approvals(stack), **interrupt_on} for role, stack in stacks.items()}
+    # A held profile gets the other roles' tools, and with them their approvals.
+    anyones = approvals(each for stack in stacks.values() for each in stack)
+    gated = {
+        role: {name: config for name, config in anyones.items() if name in by_name.keys() - toolsets[role]}
+        | {**approvals(stack), **interrupt_on}
+        for role, stack in stacks.items()
+    }
     rules = Rules(
         profiles=profiles,
         registry=models.registry,
         effects={name: effects_of(tool) for name, tool in by_name.items()},
-        toolsets={role: frozenset(tool.name for tool in (*shared, *own[role])) for role in profiles},
-        own_tools=frozenset(tool.name for tool in own["coordinator"]),
+        toolsets=toolsets,
+        own_tools=frozenset(tool.name for tool in own["coordinator"]) | (toolsets["coordinator"] & NOTEPADS),
         checks=_check_names(checks),
         gates={role: review_configs(given, [*by_name, DELEGATE, BOUNDED]) for role, given in gated.items()},
         outputs={name: binding.parse for name, binding in outputs.items()},
@@ -103,8 +106,7 @@ def assemble(
     @cache
     def brief_of(role: Role, kind: Kind) -> Brief:
         answers = role == "coordinator" or kind == "held" or route in ("fast", "auto") or rules.triage.allow_lighter
-        extra: list[BaseTool | Data] = [*native, *(binding.tool for binding in outputs.values() if answers)]
-        return brief(rules, role, kind, system, by_name, extra)
+        return brief(rules, role, kind, system, by_name, native, [each.tool for each in outputs.values() if answers])
 
     return Setup(rules, models, by_name, {check.name: check for check in checks}, gated, stacks, brief_of)
 
@@ -129,12 +131,18 @@ def _check_profiles(profiles: Mapping[Role, Profile], limits: Limits) -> None:
             raise ValueError(f"The {role} is local, so it has no tools, advisor or shared view. Remove them.")
 
 
-def _tools(given: Iterable[ToolLike]) -> list[BaseTool]:
-    tools = list(given)
-    for tool in tools:
+def _tools(given: Sequence[ToolLike], middleware: Sequence[Middleware]) -> list[BaseTool]:
+    """The given tools and the middleware's. A marked copy among the given ones takes its original's place."""
+    for tool in given:
         if not isinstance(tool, BaseTool) and not callable(tool):
             raise TypeError(f"A tool must be a LangChain tool or a function with a docstring, not {tool!r}.")
-    return [as_tool(tool) for tool in tools]
+    tools = [as_tool(tool) for tool in given]
+    listed = [(tool.name, _code(tool)) for tool in tools]
+    return tools + [tool for each in middleware for tool in tools_of(each) if (tool.name, _code(tool)) not in listed]
+
+
+def _code(tool: BaseTool) -> object:
+    return getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool
 
 
 def _by_name(tools: list[BaseTool], reserved: list[str]) -> dict[str, BaseTool]:
@@ -143,8 +151,7 @@ def _by_name(tools: list[BaseTool], reserved: list[str]) -> dict[str, BaseTool]:
         if tool.name in reserved:
             raise ValueError(f"The tool name {tool.name!r} is reserved. Avoid: {', '.join(reserved)}.")
         known = by_name.setdefault(tool.name, tool)
-        code = [getattr(each, "func", None) or getattr(each, "coroutine", None) or each for each in (known, tool)]
-        if code[0] != code[1] or effects_of(known) != effects_of(tool):
+        if _code(known) != _code(tool) or effects_of(known) != effects_of(tool):
             raise ValueError(f"Two different tools are named {tool.name!r}. Rename one.")
     return by_name
 
@@ -163,6 +170,8 @@ def _outputs(response_format: Any) -> dict[str, OutputToolBinding[Any]]:
     """Every strategy becomes tools, because a provider's own format would bind the coordinator's other turns too."""
     if response_format is None:
         return {}
+    if isinstance(response_format, ToolStrategy) and response_format.handle_errors is not True:
+        raise ValueError("An invalid structured response is always sent back to the model. Leave out handle_errors.")
     schema = (
         response_format
         if isinstance(response_format, type | dict)
@@ -180,5 +189,5 @@ def _check_bindings(rules: Rules, models: Models) -> None:
         if models.cost(role, key, Tokens(1, 1)) is None:
             raise ValueError(
                 f"Limits(usd=) cannot hold, because the price of {key} is unknown. "
-                "Give Profile(price=Price(input=…, output=…)), or use Limits(tokens=) instead."
+                f"Give Profile(price={{{key!r}: Price(input=…, output=…)}}), or use Limits(tokens=) instead."
             )

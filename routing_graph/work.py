@@ -68,6 +68,7 @@ class Desk:
     handoffs: list[str] = field(default_factory=list)  # of the latest turn
     checks: list[Checked] = field(default_factory=list)  # run since the latest turn
     spoke: bool = False  # the latest turn made no call, and the runtime has yet to respond
+    parked: bool = False
     reminders: int = 0
     turns: int = 0
     refusals: int = 0
@@ -158,7 +159,7 @@ class Request:
     tokens: int = 0
     extra_usd: float = 0
     extra_tokens: int = 0
-    waited: float = 0  # seconds spent on people's decisions
+    waited: float = 0  # seconds for which the thread stood still
     assignments: list[Assignment] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
     loose_writes: list[Evidence] = field(default_factory=list)  # the coordinator's, outside any unit

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from routing_graph.policy.model_names import same_model
 from routing_graph.policy.schema import Role
 
 ScopeFlag = Literal["must-stay", "local", "free", "structural"]
@@ -30,3 +31,12 @@ class RoutingRecord(BaseModel):
     @property
     def key(self) -> str:
         return f"{self.chosen_plugin_id}:{self.model}"
+
+    @property
+    def name(self) -> str:
+        """The key without the mark that tells two clients of one model apart."""
+        return self.key.partition("#")[0]
+
+    def is_model(self, name: str) -> bool:
+        """Whether the name stands for this model, at any provider."""
+        return same_model(self.name.partition(":")[2], name)

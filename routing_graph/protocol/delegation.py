@@ -20,6 +20,7 @@ def delegate(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Delega
         return [
             receipt(desk, call, f"{work.id} continues with the {work.desk.profile}.", handoff=True),
             *resume(rules, work),
+            *([j.Note(desk=work.id, text=handover(ledger, work), public=True)] if _is_forgotten(ledger, work) else []),
             j.Note(desk=work.id, text=f"Continue {work.id}.{direction}", public=True),
         ]
     replaced = _paused(ledger, asked) if asked.operation == "replace" else None
@@ -50,7 +51,7 @@ def assign(ledger: Ledger, rules: Rules, contract: Contract, worker: j.Role, dir
     return [
         assigned,
         rules.bind(name, rules.resolve(worker, contract.task_class), "decision"),
-        j.Note(desk=name, text=briefing(assigned, ledger.request.route), public=True),
+        j.Note(desk=name, text=briefing(assigned, ledger.request.route), public=True, leads=direct),
     ]
 
 
@@ -63,6 +64,17 @@ def briefing(assigned: j.Assigned, route: j.Route) -> str:
         + (f" Checks: {', '.join(checks)}." if checks else "")
         + (" Your report goes to the user as the answer." if route == "fast" else "")
     )
+
+
+def handover(ledger: Ledger, work: Assignment) -> str:
+    """The contract, with every direction that has changed it."""
+    notes = [e.text for e, _ in ledger.history if isinstance(e, j.Note) and e.desk == work.id and e.public]
+    first = briefing(work.assigned, ledger.request.route)
+    return "\n".join([first, *(text for text in notes if text.startswith(f"Continue {work.id}. "))])
+
+
+def _is_forgotten(ledger: Ledger, work: Assignment) -> bool:
+    return any(event is work.assigned for event, _ in ledger.history[: ledger.forgotten])
 
 
 def resume(rules: Rules, work: Assignment) -> list[Event]:

@@ -115,6 +115,11 @@ def _task(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> Events | Step
             desk.id != COORDINATOR, "Only the primary model may call this tool, and it is unavailable. Tell the user."
         )
         return _to_primary(ledger, rules, desk, call)
+    if rules.sensitive_class(call.name) and (spent := ledger.last_spent.get(desk.view)):
+        require(
+            desk.model.is_model(spent.dispatched),
+            "Only the primary model may call this tool, and middleware has put another in its place. Say so, and stop.",
+        )
     if work and ledger.request.route == "fast" and not rules.checks and rules.effects_of(call.name).writes:
         return [
             result(ledger, rules, desk, call, "skipped", "Not run: with no checks, a write needs the coordinator."),
@@ -134,8 +139,10 @@ def permit_rewritten(ledger: Ledger, rules: Rules, desk: Desk, original: Call, f
 
 
 def needs_primary(rules: Rules, desk: Desk, call: Call) -> bool:
-    task_class = rules.sensitive_class(call.name)
-    return bool(task_class and desk.model.key != rules.resolve(desk.profile, task_class).key)
+    if not (task_class := rules.sensitive_class(call.name)):
+        return False
+    primary = rules.resolve(desk.profile, task_class)
+    return desk.model.key not in (primary.key, *primary.fallback_chain)
 
 
 def _to_primary(ledger: Ledger, rules: Rules, desk: Desk, call: Call) -> Iterator[Event]:

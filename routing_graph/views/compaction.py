@@ -43,7 +43,7 @@ def compacted(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int,
 def _conversation(ledger: Ledger, since: int, limit: int) -> list[tuple[bool, str]]:
     """What was said, each with whether the user said it."""
     said = []
-    for event, _ in ledger.history[:since]:
+    for event, _ in ledger.history[ledger.forgotten : since]:
         match event:
             case j.Heard(speaker="human" | "system"):
                 said.append((True, escape(clip(event.text, limit * 2 // 3))))

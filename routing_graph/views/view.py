@@ -22,7 +22,7 @@ class View:
         profile, scope = desk.audience.split("/")
         work = ledger.assignments.get(desk.id)
         self.key, self.audience, self.projection = desk.view, desk.audience, rules.projection
-        self.converses = scope in ("shared", "held") or bool(work and work.assigned.direct)
+        self.converses = work is None or work.assigned.direct or not rules.is_alone(desk.model)
         self.overhears = scope == "held" or (scope == "shared" and (profile != "coordinator" or not rules.projection))
         self.compaction, self.compacted_at = compaction
         self.window = self.compaction.window if self.compaction else window
@@ -34,7 +34,7 @@ class View:
         self.previous = 0  # the number of messages in the previous request
         self._open: set[str] = set()
         self._waiting: list[AnyMessage] = []
-        self._position = self.compaction.since if self.compaction else 0
+        self._position = self.compaction.since if self.compaction else ledger.forgotten
         self._rewritten = ledger.rewritten.setdefault(self.audience, {})
         self._event, self._count = self.compaction.id if self.compaction else "", 0
         if self.compaction:
@@ -71,6 +71,8 @@ class View:
                 self.messages = [self._as_rewritten(message) for message in self.messages]
             case j.Note():
                 self._say(runtime(event.text))
+                if event.leads and len(self.messages) > 1 and self.messages[-2].id in ledger.seen:
+                    self.messages[-2:] = self.messages[:-3:-1]  # guardrails look for the request in the last message
             case j.Delivered(unseen=False):
                 self._delivery(ledger, event)
 

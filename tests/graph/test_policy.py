@@ -223,7 +223,7 @@ def test_a_parallel_pause_loses_nothing_of_the_others(saver):
 
 
 def test_a_parallel_outage_loses_nothing_of_the_others(saver):
-    scripts = {"Do a.": [WRITE, submit()], "Do b.": [ValueError("400")] * 3 + [submit()]}
+    scripts = {"Do a.": [WRITE, submit()], "Do b.": [ValueError("400")] * 2 + [submit()]}
     thread = side_by_side(scripts, [owning("a", "b"), close()], checkpointer=saver)
     with pytest.raises(ValueError, match="400"):
         thread.say()
