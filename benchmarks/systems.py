@@ -8,6 +8,7 @@ from typing import Any
 from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
+from langchain_core.messages import SystemMessage
 from langchain_core.tools import StructuredTool
 from langgraph_supervisor import create_supervisor
 
@@ -82,9 +83,12 @@ def deepagents(stage: Stage, *, mode: str, verified: bool) -> Any:
 def supervisor(stage: Stage, *, verified: bool) -> Any:
     for turn in stage.job.turns:
         stage.supervise(turn, [stage.brief, call("transfer_to_worker")], verified)
-    lead = stage.provider.client(PREMIUM, model_kwargs={"cache_control": {"type": "ephemeral"}})
+    # It takes no middleware, so its lead gets the same two cache markers by hand.
+    marker = {"cache_control": {"type": "ephemeral"}}
+    lead = stage.provider.client(PREMIUM, model_kwargs=marker)
+    prompt = SystemMessage([{"type": "text", "text": stage.job.system_prompt} | marker])
     workers = [stage.agent(stage.worker, "worker")]
-    return create_supervisor(workers, model=lead, tools=stage.tools, prompt=stage.job.system_prompt).compile()
+    return create_supervisor(workers, model=lead, tools=stage.tools, prompt=prompt).compile()
 
 
 def routing_graph(stage: Stage, *, route: Any) -> Any:

@@ -9,6 +9,7 @@ from langchain_anthropic.middleware import AnthropicPromptCachingMiddleware
 
 from benchmarks.loopback import Reply
 from routing_graph import Profile, read_only
+from routing_graph.models import Models
 from routing_graph.policy import Registry
 from routing_graph.testing import assign, call, close, submit
 from tests.graph.world import Thread
@@ -158,3 +159,12 @@ def test_a_registry_row_builds_its_own_client(seat, monkeypatch, api, provider):
     policy = Registry(models={worker.name: {"providers": row}})
     thread = Streamed([assign(), close()], worker.name, policy=policy).say()
     assert thread.assignment.usd == pytest.approx(worker.provider.usd)
+
+
+@pytest.mark.parametrize("name", ["gpt-5.5", "openai:gpt-5.5"])
+def test_an_openai_model_named_by_a_string_uses_the_responses_api(monkeypatch, name):
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    for variable in ("OPENAI_BASE_URL", "OPENAI_API_BASE"):
+        monkeypatch.delenv(variable, raising=False)
+    models = Models({"coordinator": Profile(name)}, Registry())  # built, and never called
+    assert models.named("coordinator", "openai:gpt-5.5").use_responses_api
