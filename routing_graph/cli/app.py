@@ -12,7 +12,7 @@ from typer import Argument, Option
 
 from routing_graph.cli.options import Days, Db, Flags, Json, Limit, NamedDb, OneThread, ThreadId, with_flags
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
 def _version(asked: bool) -> None:
@@ -264,11 +264,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="routing-graph")
+        # Not standalone, since Typer would print a usage error with any password that it quotes.
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name="routing-graph", standalone_mode=False))
     except Exception as error:
         if os.environ.get("ROUTING_GRAPH_DEBUG"):
             raise
         from routing_graph.cli import errors, terminal
 
         terminal.note(f"Error: {errors.describe(error)}", "red")
-        sys.exit(errors.Exit.ERROR)
+        sys.exit(getattr(error, "exit_code", errors.Exit.ERROR))

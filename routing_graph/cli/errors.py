@@ -32,6 +32,8 @@ def describe(error: BaseException) -> str:
 def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path and its permissions."
+    if hasattr(error, "format_message"):  # a usage error
+        return f"{error.format_message().removesuffix('.')}. See --help."
     ours = type(error).__module__.startswith("routing_graph") or type(error) in (ValueError, ImportError, LookupError)
     return str(error) if ours else f"{type(error).__name__}: {error}"
 

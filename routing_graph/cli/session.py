@@ -177,6 +177,7 @@ class Session:
         terminal.note(f"Thread {thread.id}: {state}{spend_line(spend)}", "dim")
         if kept:
             terminal.note(f"The worktree is kept in {Worktree(kept).root}", "yellow")
+        if kept and not request.owed:
             terminal.note(f"Add --diff, --apply or --discard to: {self.hint()}")
         if pause:
             self._explain(pause.value)

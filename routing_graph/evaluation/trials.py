@@ -22,9 +22,9 @@ from routing_graph.cli.stored import Thread
 from routing_graph.evaluation.configurations import Configuration
 from routing_graph.evaluation.summary import Result
 from routing_graph.evaluation.tasks import Task
-from routing_graph.nodes.dispatch import is_overflow
 from routing_graph.profiles import Limits
 from routing_graph.queries import costs
+from routing_graph.responses import is_overflow
 
 TRIALS = ("routing-graph", "cli", "trials")
 

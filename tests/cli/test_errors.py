@@ -53,6 +53,11 @@ def test_an_unreachable_database(cli, closed_port, scheme):
     assert "refused" in line and "Check that the database is running" in line and PASSWORD not in line
 
 
+def test_bad_usage_shows_no_password(cli):
+    done = cli("threads", f"postgresql://me:{PASSWORD}@127.0.0.1/runs")
+    assert done.status == 2 and "unexpected extra argument" in done.err and PASSWORD not in done.err
+
+
 def test_an_unreachable_model(cli, closed_port):
     line = cli("run", "Hi", "--base-url", f"http://127.0.0.1:{closed_port}", "--model", "m").error
     assert "server is running" in line and "routing-graph resume" in line
