@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so that --help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -261,6 +263,9 @@ def _review_extra() -> Iterator[None]:
 
 
 def main() -> None:
+    # Collecting during the imports, and again at exit, would take a third of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

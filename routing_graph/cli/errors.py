@@ -26,14 +26,14 @@ class CommandError(Exception):
 
 def describe(error: BaseException) -> str:
     cause, fix = _one_line(_cause(error)), _fix(error)
-    return f"{cause.removesuffix('.')}. {fix}" if fix else cause
+    return f"{cause}{'' if cause.endswith(('.', '?')) else '.'} {fix}" if fix else cause
 
 
 def _cause(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path and its permissions."
     if hasattr(error, "format_message"):  # a usage error
-        return f"{error.format_message().removesuffix('.')}. See --help."
+        return str(error.format_message())
     ours = type(error).__module__.startswith("routing_graph") or type(error) in (ValueError, ImportError, LookupError)
     return str(error) if ours else f"{type(error).__name__}: {error}"
 
@@ -44,6 +44,8 @@ def _one_line(text: str) -> str:
 
 
 def _fix(error: BaseException) -> str:
+    if hasattr(error, "format_message"):
+        return "See --help."
     status = getattr(error, "status_code", None)
     if status in (401, 403):
         return "Check the API key."
