@@ -1,6 +1,6 @@
 """Adds rows to a thread, atomically, and only if nobody has changed the thread since it was read.
 
-Every step of every run comes through here twice, so statements are rendered once and run on the driver's cursor.
+Every step of every run comes through here twice, so statements are rendered once and run on the driver itself.
 """
 
 from collections.abc import Sequence
@@ -54,24 +54,22 @@ class Committer:
                 "Raise its max_allowed_packet to over twice the value's size."
             )
         guard = new if old is None else (*new[: len(CHANGING)], old.thread, old.epoch, old.revision)
-        return self._database.retrying(partial(self._attempt, old is None, guard, rows))
+        return self._database.direct(partial(self._attempt, old is None, guard, rows))
 
-    def _attempt(self, create: bool, guard: tuple[Any, ...], rows: Sequence[Row]) -> bool:
-        database = self._database
-        with database.cursor() as cursor:
-            try:
-                if database.name == "postgresql" and len(rows) <= ONE_STATEMENT_ROWS:
-                    sql = self._combined_sql(create, tuple(insert for insert, _ in rows))
-                    cursor.execute(sql, (*guard, *chain.from_iterable(values for _, values in rows)))
-                    return bool(cursor.rowcount)
-                return self._transaction(cursor, create, guard, rows)
-            except database.driver.IntegrityError as error:
-                if not _is_duplicate(error):
-                    raise
-                return False
+    def _attempt(self, create: bool, guard: tuple[Any, ...], rows: Sequence[Row], connection: Any) -> bool:
+        try:
+            if self._database.name == "postgresql" and len(rows) <= ONE_STATEMENT_ROWS:
+                sql = self._combined_sql(create, tuple(insert for insert, _ in rows))
+                parameters = (*guard, *chain.from_iterable(values for _, values in rows))
+                return bool(connection.execute(sql, parameters).rowcount)
+            return self._transaction(connection, create, guard, rows)
+        except self._database.driver.IntegrityError as error:
+            if not _is_duplicate(error):
+                raise
+            return False
 
-    def _transaction(self, cursor: Any, create: bool, guard: tuple[Any, ...], rows: Sequence[Row]) -> bool:
-        connection = cursor.connection
+    def _transaction(self, connection: Any, create: bool, guard: tuple[Any, ...], rows: Sequence[Row]) -> bool:
+        cursor = connection.cursor()
         if self._database.name in ("sqlite", "postgresql") or connection.get_autocommit():
             cursor.execute("BEGIN IMMEDIATE" if self._database.name == "sqlite" else "BEGIN")
         try:

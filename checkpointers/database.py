@@ -9,7 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -42,12 +42,15 @@ class Database:
         self.name = self.engine.name
         self.driver = self.engine.dialect.loaded_dbapi
         self.reached = False  # until then a failure to connect is a wrong URL, and not worth a wait
+        self._may_keep = self._owned and not engines.in_memory(self.engine.url)
         engines.prepare(self.engine)
         self._start()
         _open.add(self)
 
     def _start(self) -> None:
         self._workers = ThreadPoolExecutor(engines.POOL_SIZE, "SQLSaver")
+        self._kept: Any = None
+        self._kept_lock = threading.Lock()
         # SQLite has one writer, and would make the others poll for their turn.
         self.write_lock: AbstractContextManager[Any] = threading.Lock() if self.name == "sqlite" else nullcontext()
         self._read_lock = self.write_lock if isinstance(self.engine.pool, sa.StaticPool) else nullcontext()
@@ -59,6 +62,8 @@ class Database:
     def close(self) -> None:
         workers, self._workers = self._workers, ThreadPoolExecutor(engines.POOL_SIZE, "SQLSaver")
         workers.shutdown()
+        with self._kept_lock:
+            self._drop_kept()
         if self._owned:
             self.engine.dispose()
 
@@ -82,22 +87,51 @@ class Database:
                     connection.exec_driver_sql(begin.get(self.name, "START TRANSACTION"))
                 return work(connection)
 
-        return self.retrying(attempt)
+        return self._retrying(attempt)
 
-    @contextmanager
-    def cursor(self) -> Iterator[Any]:
-        """A driver's cursor with no transaction open, for the statements that every step runs."""
+    def direct(self, work: Callable[[Any], T]) -> T:
+        """Run `work` on a driver's connection with no transaction open, for the statements that every step runs."""
+        return self._retrying(partial(self._direct, work))
+
+    def _direct(self, work: Callable[[Any], T]) -> T:
         with self.write_lock:
-            connection = self.engine.raw_connection()
+            if not (self._may_keep and self._kept_lock.acquire(blocking=False)):
+                return self._on_pooled(work)
             try:
-                with self._manual(connection):
-                    yield connection.cursor()
-            except self.driver.Error as error:
-                if self.engine.dialect.is_disconnect(error, connection.dbapi_connection, None):
-                    connection.invalidate()
+                return work(self._kept or self._keep())
+            except BaseException:
+                self._drop_kept()
                 raise
             finally:
-                connection.close()
+                self._kept_lock.release()
+
+    def _keep(self) -> Any:
+        """Take one connection out of the pool for good: a round through the pool costs a fifth of a write."""
+        pooled = self.engine.raw_connection()
+        connection: Any = pooled.driver_connection
+        pooled.detach()
+        if self.name == "postgresql":
+            connection.autocommit = True
+        self._kept = connection
+        return connection
+
+    def _drop_kept(self) -> None:
+        kept, self._kept = self._kept, None
+        if kept is not None:
+            with suppress(self.driver.Error):
+                kept.close()
+
+    def _on_pooled(self, work: Callable[[Any], T]) -> T:
+        pooled = self.engine.raw_connection()
+        try:
+            with self._manual(pooled):
+                return work(pooled.driver_connection)
+        except self.driver.Error as error:
+            if self.engine.dialect.is_disconnect(error, pooled.dbapi_connection, None):
+                pooled.invalidate()
+            raise
+        finally:
+            pooled.close()
 
     @contextmanager
     def _manual(self, pooled: sa.PoolProxiedConnection) -> Iterator[None]:
@@ -115,7 +149,7 @@ class Database:
             elif pooled.is_valid:
                 pooled.invalidate()
 
-    def retrying(self, attempt: Callable[[], T]) -> T:
+    def _retrying(self, attempt: Callable[[], T]) -> T:
         """Repeat `attempt` while its failure looks temporary."""
         deadline, pause = None, 0.002
         while True:

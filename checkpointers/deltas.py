@@ -73,10 +73,11 @@ def _read(
             steps.update(_read_steps(connection, where, child, remaining))
         if (step := steps[child]) is None:
             break
-        child, stored, writes = step
+        child, stored, writes, values = step
         found += [write for write in writes if write.channel in remaining]
         if not remaining.isdisjoint(stored):
-            values = Body.of(connection.execute(_SEED, {**where, "id": child}).one()).values
+            if not values:
+                values.update(Body.of(connection.execute(_SEED, {**where, "id": child}).one()).values)
             seeds.update((channel, values[channel]) for channel in remaining.intersection(stored))
             remaining = remaining.difference(stored)
     found.reverse()
@@ -92,7 +93,7 @@ def _read_steps(
     children = {}
     oldest = start
     for (child, _, writer, since, _), (oldest, _, _, _, channels) in pairwise(_chain(connection, where, start)):
-        step = steps[child] = Step(oldest, ormsgpack.unpackb(channels), [])
+        step = steps[child] = Step(oldest, ormsgpack.unpackb(channels), [], {})
         children[oldest] = step.writes, writer, since
         if not (remaining := remaining.difference(step.stored)):
             break

@@ -21,9 +21,9 @@ def create(url: str | sa.URL) -> sa.Engine:
     backend = parsed.get_backend_name()
     options: dict[str, Any] = {"pool_size": POOL_SIZE, "max_overflow": 0, "pool_timeout": None, "pool_use_lifo": True}
     if backend == "sqlite":
-        if parsed.database in (None, "", ":memory:"):
+        if in_memory(parsed):
             options["pool_size"] = 1  # each connection would be a database of its own
-        elif "uri" not in parsed.query:
+        elif parsed.database and "uri" not in parsed.query:
             parsed = parsed.set(database=str(_private_file(Path(parsed.database).expanduser())))
         options["connect_args"] = {"check_same_thread": False}
     elif "connect_timeout" not in parsed.query:
@@ -33,6 +33,11 @@ def create(url: str | sa.URL) -> sa.Engine:
     except ImportError as error:
         extra = "postgres" if backend == "postgresql" else "mysql"
         raise ImportError(f"The {backend} driver is missing. Run: pip install 'routing-graph[{extra}]'") from error
+
+
+def in_memory(url: sa.URL) -> bool:
+    name = url.database or ":memory:"
+    return url.get_backend_name() == "sqlite" and (name.endswith(":memory:") or url.query.get("mode") == "memory")
 
 
 def check(engine: object) -> sa.Engine:

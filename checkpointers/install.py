@@ -15,7 +15,7 @@ def install(database: Database) -> None:
     present = database.read(_is_installed)
     database.reached = True
     if database.name == "sqlite":
-        database.retrying(lambda: _use_wal(database))
+        database.direct(lambda connection: connection.execute("PRAGMA journal_mode = WAL").fetchall())
     if not present:
         database.write(_create_alone)
 
@@ -30,11 +30,6 @@ def _is_installed(connection: sa.Connection) -> bool:
             "Upgrade routing-graph. The database was not changed."
         )
     return found is not None
-
-
-def _use_wal(database: Database) -> None:
-    with database.cursor() as cursor:
-        cursor.execute("PRAGMA journal_mode = WAL").fetchall()
 
 
 def _create_alone(connection: sa.Connection) -> None:

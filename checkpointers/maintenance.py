@@ -244,13 +244,12 @@ def _matching(table: sa.Table) -> Sequence[sa.ColumnElement[bool]]:
 def _erase_log(database: Database) -> None:
     """SQLite zeroes deleted rows, but their old pages linger in its log until the log is emptied."""
 
-    def attempt() -> None:
-        with database.cursor() as cursor:
-            cursor.execute("PRAGMA busy_timeout = 2000")  # a long reader elsewhere must not hold up every writer
-            try:
-                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-            finally:
-                cursor.execute(f"PRAGMA busy_timeout = {engines.LOCK_WAIT_MS}")
+    def erase(connection: Any) -> None:
+        connection.execute("PRAGMA busy_timeout = 2000")  # a long reader elsewhere must not hold up every writer
+        try:
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        finally:
+            connection.execute(f"PRAGMA busy_timeout = {engines.LOCK_WAIT_MS}")
 
     if database.name == "sqlite":
-        database.retrying(attempt)
+        database.direct(erase)

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from langchain_core.runnables import RunnableConfig
 
+from routing_graph.checkpointers.nodes import Node
 from routing_graph.checkpointers.records import Address, Write
 from routing_graph.checkpointers.schema import Head
 
@@ -53,6 +54,7 @@ class Step(NamedTuple):
     parent_id: str
     stored: list[str]  # the channels that the parent has a value for
     writes: list[Write]  # last first
+    values: dict[str, Node]  # the parent's, once they are needed
 
 
 class ThreadMemory:

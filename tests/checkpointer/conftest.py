@@ -1,3 +1,6 @@
+from contextlib import ExitStack
+from functools import cache
+
 import pytest
 
 from routing_graph.checkpointers import SQLSaver
@@ -5,18 +8,16 @@ from tests.checkpointer.databases import BACKENDS, empty_database, empty_tables
 
 
 @pytest.fixture(scope="session")
-def shared_urls(tmp_path_factory, request):
-    """One database for each backend, since creating one costs more than most tests."""
-    urls = {}
+def shared(tmp_path_factory):
+    """One database for each backend, and an engine on it, since creating them costs more than most tests."""
+    with ExitStack() as stack:
 
-    def get(backend):
-        if backend not in urls:
-            database = empty_database(backend, tmp_path_factory.mktemp("databases"))
-            urls[backend] = database.__enter__()
-            request.addfinalizer(lambda: database.__exit__(None, None, None))
-        return urls[backend]
+        @cache
+        def get(backend):
+            url = stack.enter_context(empty_database(backend, tmp_path_factory.mktemp("databases")))
+            return url, stack.enter_context(SQLSaver(url)).engine
 
-    return get
+        yield get
 
 
 @pytest.fixture(params=BACKENDS)
@@ -25,11 +26,11 @@ def backend(request):
 
 
 @pytest.fixture
-def url(backend, shared_urls):
+def url(backend, shared):
     """A database with the tables and no rows."""
-    with SQLSaver(shared_urls(backend)) as saver:
-        empty_tables(saver.engine)
-    return shared_urls(backend)
+    url, engine = shared(backend)
+    empty_tables(engine)
+    return url
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
-from routing_graph.checkpointers import SQLSaver, memory
+from routing_graph.checkpointers import SQLSaver, StorageError, memory
 from tests.checkpointer.databases import query, readable
 from tests.checkpointer.graphs import ask, chain, chat, exchanges, idle, say, texts, thread
 
@@ -187,6 +188,14 @@ def test_a_large_value_round_trips(saver, other):
     value = [uuid.uuid4().bytes * 8 for _ in range(2000)] + [b"".join(uuid.uuid4().bytes for _ in range(70_000))]
     put(saver, value)
     assert get(other) == value
+
+
+@pytest.mark.parametrize("backend", ["mysql"])
+def test_a_value_past_the_servers_packet_limit_is_refused_and_loses_nothing(saver):
+    config = put(saver, "before")
+    with pytest.raises(StorageError, match="max_allowed_packet"):
+        put(saver, os.urandom(query(saver, "SELECT @@max_allowed_packet")[0][0]), config)
+    assert get(saver) == "before"
 
 
 @pytest.mark.parametrize("backend", ["sqlite"])
