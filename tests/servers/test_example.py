@@ -1,10 +1,13 @@
 """examples/server.py through langgraph_sdk."""
 
+import re
+
 import pytest
 from langgraph_sdk import get_sync_client
 
 from routing_graph import lineage, queries
 from routing_graph.checkpointers import SQLSaver
+from tests.servers.processes import ROOT
 
 APPROVE, REJECT = ({"decisions": [{"type": kind}]} for kind in ("approve", "reject"))
 
@@ -18,8 +21,8 @@ class Thread:
         self.client.runs.wait(self.id, "desk", input={"messages": [{"role": "user", "content": text}], **controls})
         return self
 
-    def resume(self, answer, **options):
-        self.client.runs.wait(self.id, "desk", command={"resume": answer}, **options)
+    def resume(self, answer):
+        self.client.runs.wait(self.id, "desk", command={"resume": {self.state["interrupts"][0]["id"]: answer}})
         return self
 
     @property
@@ -50,9 +53,15 @@ def test_an_approval(thread):
     (action,) = thread.say("Refund order 1001").pause["action_requests"]
     assert (action["name"], action["args"], thread.refunds) == ("refund", {"order": "1001"}, [])
     assert thread.resume("nonsense").pause["problem"]
-    thread.resume({thread.state["interrupts"][0]["id"]: APPROVE})
+    thread.resume(APPROVE)
     assert (thread.said, thread.refunds) == (["Refund order 1001", "Refunded order 1001."], ["1001"])
     assert lineage(thread.state["values"]).units[0].outcome == "accepted"
+
+
+def test_the_client_in_the_manual(desk, capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)
+    exec(code.replace("http://127.0.0.1:2024", desk[0]), {})
+    assert capsys.readouterr().out.endswith("accepted\n")
 
 
 def test_a_rejection(thread):
