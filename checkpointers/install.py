@@ -10,8 +10,18 @@ from routing_graph.checkpointers.views import VIEWS
 LOCK = 0x72675F736368  # any number that other programs do not use
 
 
-def install(database: Database) -> None:
-    """Refuse a newer database before anything is written to it."""
+def open_database(target: str | sa.URL | sa.Engine) -> Database:
+    """The database, with its tables. A newer one is refused before anything is written to it."""
+    database = Database(target)
+    try:
+        _install(database)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+def _install(database: Database) -> None:
     present = database.read(_is_installed)
     database.reached = True
     if database.name == "sqlite":

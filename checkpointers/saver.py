@@ -22,8 +22,7 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from routing_graph.checkpointers import deltas, maintenance, reading, threads
-from routing_graph.checkpointers.database import Database
-from routing_graph.checkpointers.install import install
+from routing_graph.checkpointers.install import open_database
 from routing_graph.checkpointers.memory import Memory
 from routing_graph.checkpointers.records import thread_name
 from routing_graph.checkpointers.store import SQLStore
@@ -57,14 +56,9 @@ class SQLSaver(BaseCheckpointSaver[str]):
     def __init__(self, target: str | sa.URL | sa.Engine, *, serde: SerializerProtocol | None = None) -> None:
         super().__init__(serde=serde)
         # LangGraph copies savers shallowly and swaps the serializer, so these are shared and hold no serializer.
-        self._database = Database(target)
+        self._database = open_database(target)
         self._memory = Memory()
-        try:
-            install(self._database)
-            self._writer = Writer(self._database, self._memory)
-        except BaseException:
-            self._database.close()
-            raise
+        self._writer = Writer(self._database, self._memory)
         self.store = SQLStore(self._database, serde=self.serde)
 
     @property

@@ -28,7 +28,7 @@ from langgraph.store.base import (
 from routing_graph.checkpointers import blobs
 from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import BATCH
-from routing_graph.checkpointers.install import install
+from routing_graph.checkpointers.install import open_database
 from routing_graph.checkpointers.schema import MAX_NAME, checked, store, upsert
 from routing_graph.checkpointers.threads import moment
 
@@ -44,11 +44,13 @@ class SQLStore(BaseStore):
     """
 
     def __init__(self, target: str | sa.URL | sa.Engine | Database, *, serde: SerializerProtocol | None = None) -> None:
-        self._database = target if isinstance(target, Database) else Database(target)
-        if self._database is not target:
-            install(self._database)
+        self._database = target if isinstance(target, Database) else open_database(target)
         self.serde = serde or JsonPlusSerializer()
         self._put = upsert(self._database.name, store, ("updated_at", "body"))
+
+    def close(self) -> None:
+        """For a store opened by itself. One taken from a saver is closed with it."""
+        self._database.close()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         given = list(ops)
