@@ -144,6 +144,7 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
             cache_write_tokens=tokens.cache_write,
             output_tokens=tokens.output,
             usd=usd,
+            guessed_usd=0 if message.usage_metadata else models.cost(role, record.key, tokens) or 0,
             baseline_usd=baseline,
             violation="must-stay" in record.scope_flags and not stayed,
             **about,
@@ -152,11 +153,12 @@ def bill(visit: Visit, record: RoutingRecord, reply: Reply, previous: int, **abo
 
 def _chain(visit: Visit, first: RoutingRecord) -> Iterator[RoutingRecord]:
     """A local model has no tools and sees only its contract, so it cannot stand in for one that has more."""
+    rules = visit.rules
     record: RoutingRecord | None = first
     while record:
-        if visit.rules.is_local(first) or not visit.rules.is_local(record):
+        if rules.knows(record) and (rules.is_local(first) or not rules.is_local(record)):
             yield record
-        record = visit.rules.registry.fall_back(record)
+        record = rules.registry.fall_back(record)
 
 
 def _bound(brief: Brief, request: ModelRequest[Any]) -> Any:

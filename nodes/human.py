@@ -1,4 +1,4 @@
-"""Waits for a person. It has no effects and writes no journal, since LangGraph runs it again on every resume."""
+"""Waits for a person. It runs nothing and writes no journal, since LangGraph runs it again on every resume."""
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.errors import GraphInterrupt
@@ -8,9 +8,10 @@ from routing_graph import pauses
 from routing_graph.arrivals import CONTROLS
 from routing_graph.io import Async
 from routing_graph.journal import Data, plain
-from routing_graph.ledger import open_ledger
+from routing_graph.ledgers import open_ledger
 from routing_graph.nodes.intake import has_input
 from routing_graph.nodes.shell import Shell
+from routing_graph.parents import is_stale
 
 
 class Human(Shell):
@@ -22,7 +23,9 @@ class Human(Shell):
         passed = {key: state[key] for key in CONTROLS if state.get(key)}
         try:
             if pause:
-                passed["human_answer"] = {"pause": pause.id, "value": plain(interrupt(pauses.payload(pause)))}
+                answer = interrupt(pauses.payload(pause))
+                stale = await is_stale(io, config, answer)
+                passed["human_answer"] = {"pause": pause.id, "value": plain(answer), "stale": stale}
         except GraphInterrupt:
             if not steered:
                 raise

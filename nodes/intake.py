@@ -58,7 +58,7 @@ def _take_answer(visit: Visit) -> j.Data:
     if not (ledger.pause and answer and answer["pause"] == ledger.pause.id):
         return {}
     try:
-        if visit.run and visit.run == ledger.answering_run:
+        if answer["stale"] or (visit.run and visit.run == ledger.answering_run):
             raise pauses.BadAnswer("That answer was already given, to an earlier question. This is a new one.")
         reply = read_reply(visit.rules, ledger.pause, answer["value"])
     except pauses.BadAnswer as problem:

@@ -16,7 +16,7 @@ from routing_graph.arrivals import CONTROLS
 from routing_graph.flow import decide, settle
 from routing_graph.internals import saver_of
 from routing_graph.io import ASYNC, BLOCKING, Async, drive
-from routing_graph.ledger import open_ledger
+from routing_graph.ledgers import open_ledger
 from routing_graph.nodes.intake import has_input, take_in
 from routing_graph.nodes.visit import Visit
 from routing_graph.rows import rows

@@ -8,7 +8,7 @@ from typing import Any
 
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage, convert_to_messages
-from langgraph.errors import GraphBubbleUp, ParentCommand
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
@@ -71,8 +71,8 @@ class Tools:
             if getattr(tool, "coroutine", None) and not getattr(tool, "func", None):
                 return await visit.io.call(self.node.ainvoke, given, config)
             return await visit.io.method(self.node, "invoke", given, config)
-        except GraphBubbleUp:
-            if marker:
+        except GraphBubbleUp as signal:
+            if marker and isinstance(signal, GraphInterrupt):
                 await marker.release()
             raise
         except Exception as error:
@@ -91,7 +91,10 @@ async def _guarded(io: Async, request: ToolCallRequest, run: Callable[[ToolCallR
                 permit_rewritten(visit.ledger, visit.rules, desk, call, final)
         except Refusal as refusal:
             return ToolMessage(f"Refused. {refusal}", tool_call_id=call.id, status="error")
-        return run(passed) if io is BLOCKING else await run(passed)
+        try:
+            return run(passed) if io is BLOCKING else await run(passed)
+        except SystemExit as ended:  # as from a command-line library that the tool calls
+            raise RuntimeError(f"The tool tried to exit, with status {ended.code}.") from None
 
     return await through(io, visit.setup.hooked(desk.profile, "wrap_tool_call"), "wrap_tool_call", request, innermost)
 
@@ -116,6 +119,13 @@ def _message(visit: Visit, desk: Desk, call: Call, output: Any) -> ToolMessage:
     if more := [block for each in messages if each is not own for block in each.content_blocks]:
         return own.model_copy(update={"content": [*own.content_blocks, *more]})
     return own
+
+
+def _storable(artifact: Any) -> Any:
+    try:
+        return j.plain(artifact)
+    except (ValueError, RecursionError):
+        return repr(artifact)
 
 
 def _returned_directly(visit: Visit, desk: Desk) -> Iterator[j.Event]:
@@ -153,7 +163,7 @@ def _result(visit: Visit, desk: Desk, call: Call, message: ToolMessage | None) -
         "ok" if message.status == "success" else "failed",
         f"A person edited this call to {call.name} {quote(call.args, 2_000)}.\n{text}" if call.edited else text,
         media=media,
-        artifact=message.artifact,
+        artifact=_storable(message.artifact),
         wrote=effects.writes or bool(paths),
         paths=paths,
         strayed=outside(paths, [] if contract.read_only else contract.ownership, effects.root)

@@ -54,8 +54,8 @@ def stop(ledger: Ledger, rules: Rules, why: str) -> Iterator[Event]:
 
 
 def _wrote_itself(ledger: Ledger) -> bool:
-    writes = ledger.unit.writes if ledger.unit else ledger.request.loose_writes
-    return any(e.result.desk == j.COORDINATOR and e.result.at >= ledger.request.began.at for e in writes)
+    own = [each for each in ledger.unit.writes if each.result.desk == j.COORDINATOR] if ledger.unit else []
+    return bool(ledger.loose_writes) or any(each.result.at >= ledger.request.began.at for each in own)
 
 
 def _note(ledger: Ledger) -> str:
@@ -80,6 +80,6 @@ def _completion(ledger: Ledger, rules: Rules, draft: j.Drafted) -> j.Completion:
     failing = any(not check.passed and name not in request.waived for name, (check, _) in request.checks.items())
     if ledger.held or ledger.unit or failing or draft.by not in rules.profiles:
         return "candidate"
-    if request.loose_writes:
+    if ledger.loose_writes:
         return "machine-validated" if rules.checks and all(map(ledger.passed, rules.checks)) else "candidate"
     return next(reversed(request.units.values())).completion if request.units else "candidate"

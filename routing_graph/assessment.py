@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 
 from routing_graph import journal as j
 from routing_graph import pauses
-from routing_graph.facts import check_line, effects, listed
+from routing_graph.facts import check_line, effects, listed, outdated
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
 from routing_graph.protocol.delegation import handover
@@ -138,9 +138,7 @@ def _delivery(ledger: Ledger, rules: Rules, work: Assignment, unseen: bool = Fal
 def _evidence_lines(ledger: Ledger, rules: Rules, refs: list[str]) -> Iterator[str]:
     if refs:
         yield f"Evidence, in your view {'below' if rules.projection else 'above'}: {', '.join(refs)}."
-    cited = [ledger.evidence[ref] for ref in refs]
-    if stale := [e.ref for e in cited if ledger.writes > e.writes_before + e.result.wrote]:
-        yield f"A later write may have outdated: {', '.join(stale)}."
+    yield from outdated(ledger, refs)
 
 
 def _flags(work: Assignment, refs: list[str], hidden: bool) -> list[str]:
@@ -150,6 +148,7 @@ def _flags(work: Assignment, refs: list[str], hidden: bool) -> list[str]:
     doubts = {
         f"wrote outside its ownership: {listed(strayed)}": strayed,
         "a write is uncertain": any(evidence.result.status == "uncertain" for evidence in work.calls),
+        "a person answered in place of a call": any(evidence.result.status == "answered" for evidence in work.calls),
         "states uncertainty": report.get("uncertainty"),
         "states scope deviations": report.get("scope_deviations"),
         "cites no evidence": not refs,

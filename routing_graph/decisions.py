@@ -28,7 +28,9 @@ class Reply:
 
 def read_reply(rules: Rules, pause: j.Paused, answer: Any) -> Reply:
     try:
-        if isinstance(answer, dict) and "decisions" not in answer and answer.keys() & {"hold", "mode"}:
+        if isinstance(answer, dict) and answer.keys() & {"hold", "mode"}:
+            if "decisions" in answer:
+                raise BadAnswer("Give decisions, or a hold or a mode, but not both.")
             return _steering(rules, answer)
         decisions = pauses.decisions(pause, answer)
         if pause.kind == "hold":

@@ -48,6 +48,16 @@ def tally(calls: Sequence[Evidence]) -> Iterator[str]:
     for status in ADVERSE:
         if adverse := [evidence for evidence in calls if evidence.result.status == status]:
             yield f"{'Not run' if status == 'skipped' else status.capitalize()}: {len(adverse)} ({ranges(adverse)})."
+    if answered := [evidence for evidence in calls if evidence.result.status == "answered"]:
+        yield f"Not run, because a person answered instead: {len(answered)} ({ranges(answered)})."
+    if edited := [evidence for evidence in calls if evidence.call.edited]:
+        yield f"Edited by a person: {len(edited)} ({ranges(edited)})."
+
+
+def outdated(ledger: Ledger, refs: Sequence[str]) -> list[str]:
+    cited = (ledger.evidence[ref] for ref in refs)
+    stale = [each.ref for each in cited if ledger.writes > each.writes_before + each.result.wrote]
+    return [f"A later write may have outdated: {', '.join(stale)}."] if stale else []
 
 
 def check_line(check: Checked, limit: int) -> str:

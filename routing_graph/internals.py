@@ -9,6 +9,8 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
 
+BARE_ANSWER = ("00000000-0000-0000-0000-000000000000", "__resume__")  # the task and channel that it is stored under
+
 # Raises on bad input, and may give a further check for the thread's state.
 InputCheck = Callable[[Any], Callable[[dict[str, Any]], None] | None]
 
@@ -58,6 +60,11 @@ def parents_of(config: RunnableConfig) -> dict[str, str]:
     if configurable.get("__pregel_durability") == "exit":
         return {}
     return {ns: id for ns, id in configurable.get("checkpoint_map", {}).items() if ns != namespace_of(config)}
+
+
+def is_keyed(config: RunnableConfig) -> bool:
+    """Whether the run was resumed with answers keyed by interrupt id."""
+    return "__pregel_resume_map" in config["configurable"]
 
 
 def namespace_of(config: RunnableConfig) -> str:

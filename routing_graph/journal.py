@@ -139,6 +139,7 @@ class Spent(Event):
     cache_write_tokens: int = 0
     output_tokens: int = 0
     usd: float | None = None
+    guessed_usd: float = 0  # counts against the budget when the response states no usage
     baseline_usd: float | None = None
     handoff: bool = False
     violation: bool = False
@@ -294,6 +295,7 @@ class Compacted(Event):
     summary: str
     since: int
     window: int
+    clip: int  # the characters shown of each result that is carried over
 
 
 class Drafted(Event):

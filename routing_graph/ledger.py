@@ -1,10 +1,7 @@
 """The fold over the journal. It records what happened and judges nothing."""
 
-from collections import OrderedDict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from threading import Lock
 from typing import Any
 
 from routing_graph import journal as j
@@ -27,6 +24,9 @@ class Ledger:
         self.call_ids: set[str] = set()
         self.shown: set[str] = set()  # refs in the coordinator's view
         self.writes = 0
+        self.loose_writes: list[Evidence] = []  # the coordinator's, outside any unit, that no answer has accounted for
+        self.deferred_writes: list[Evidence] = []  # the next unit inherits them
+        self.size = 0  # characters of results
         self.request = Request(j.Requested(), "planned", "planned", owed=False, learned=True)
         self.said = ""  # by the user, since the last answer
         self.routes: set[j.Route] = set()  # those that the conversation has taken
@@ -77,7 +77,9 @@ class Ledger:
     def record(self, events: Events) -> None:
         """Applies each event as it comes, so that a generator sees the effect of what it has yielded."""
         for event in events:
-            self.fresh.append(j.dump(event, len(self.history)))
+            # Times order events, so they only rise, whatever the clocks of the hosts that take turns.
+            at = max(event.at, self.history[-1][0].at + 1e-6) if self.history else event.at
+            self.fresh.append(j.dump(event, len(self.history)) | {"at": at})
             self.replay(self.fresh[-1:])
 
     def _apply(self, event: Event) -> None:
@@ -153,7 +155,7 @@ class Ledger:
         self.seen |= event.digests
 
     def _spent(self, event: j.Spent) -> None:
-        self.request.usd += event.usd or 0
+        self.request.usd += event.usd or event.guessed_usd
         self.request.unpriced |= event.usd is None
         self.request.tokens += event.input_tokens - event.cache_read_tokens + event.output_tokens
         self.last_spent[event.view] = event
@@ -179,6 +181,7 @@ class Ledger:
     def _file(self, evidence: Evidence, work: Assignment | None) -> None:
         result = evidence.result
         self.evidence[evidence.ref] = evidence
+        self.size += len(result.text) + sum(len(block.get("base64", "")) for block in result.media)
         if work:
             work.calls.append(evidence)
         elif result.desk == HOLD:
@@ -189,7 +192,8 @@ class Ledger:
                 self.opened = replace(self.opened, calls=self.opened.calls - 1) if self.opened.calls > 1 else None
         if result.wrote:
             self.writes += 1
-            (self.unit.writes if self.unit else self.request.loose_writes).append(evidence)
+            if self.unit or result.desk != HOLD:
+                (self.unit.writes if self.unit else self.loose_writes).append(evidence)
 
     def _isolated(self, event: j.Isolated) -> None:
         self.desks[event.desk].isolated.add(event.call)
@@ -204,8 +208,8 @@ class Ledger:
 
     def _assigned(self, event: j.Assigned) -> None:
         if not self.unit:
-            self.units.append(Unit(event.unit, event, writes=self.request.loose_writes))
-            self.request.loose_writes = []
+            self.units.append(Unit(event.unit, event, writes=self.deferred_writes + self.loose_writes))
+            self.deferred_writes, self.loose_writes = [], []
         desk = self.desks[event.desk] = Desk(event.desk, event.worker)
         work = self.assignments[desk.id] = Assignment(event, Contract.model_validate(event.contract), desk)
         self.units[-1].assignments.append(work)
@@ -224,6 +228,7 @@ class Ledger:
         if event.to == "superseded":
             work.status = "superseded"
         if event.to == "continued":
+            work.directions += [event.reason] if event.reason else []
             work.desk.refusals = work.desk.reminders = 0
             self._take_up()
 
@@ -272,6 +277,8 @@ class Ledger:
     def _closed(self, event: j.Closed) -> None:
         self._take_up()
         self.units[-1].closed, self.units[-1].completion = event, event.completion
+        if event.outcome == "deferred":
+            self.deferred_writes = self.units[-1].writes
 
     def _marked(self, event: j.Marked) -> None:
         next(unit for unit in self.units if unit.id == event.unit).completion = event.completion
@@ -309,6 +316,8 @@ class Ledger:
         self.seen[event.message] = event.digest
         self.request.owed, self.request.answer, self.said = False, event, ""
         self.routes.add(self.request.route)
+        if event.desk == COORDINATOR and event.by in ("coordinator", "tool"):
+            self.loose_writes = []
         self.draft = self.opened = None
 
     def _interrupted(self, event: j.Interrupted) -> None:
@@ -332,27 +341,3 @@ def _as_decided(call: Call, decision: Data | None) -> Call:
         case {"type": "edit", "edited_action": {"name": name, "args": args}}:
             return Call(call.id, name, args, approved=True, edited=True)
     return call
-
-
-_KEPT = 256
-_ledgers: OrderedDict[str, Ledger] = OrderedDict()
-_lock = Lock()
-
-
-@contextmanager
-def open_ledger(journal: Sequence[Data]) -> Iterator[Ledger]:
-    """The journal's ledger, for the caller alone. It is kept afterwards, so that a step folds only what is new."""
-    with _lock:
-        ledger = _ledgers.pop(journal[0]["id"], None) if journal else None
-    known = len(ledger.history) if ledger else 0
-    if ledger and known <= len(journal) and journal[known - 1]["id"] == ledger.history[-1][0].id:
-        ledger.replay(journal[known:])
-    else:
-        ledger = Ledger(journal)
-    ledger.fresh = []
-    yield ledger
-    if ledger.history:
-        with _lock:
-            _ledgers[ledger.history[0][0].id] = ledger
-            if len(_ledgers) > _KEPT:
-                _ledgers.popitem(last=False)

@@ -11,12 +11,12 @@ from uuid import NAMESPACE_OID, uuid5
 
 from langchain_core.runnables import RunnableConfig
 
-from routing_graph.internals import namespace_of, parents_of, saver_of
+from routing_graph.internals import namespace_of, saver_of
 from routing_graph.io import Async
+from routing_graph.parents import await_parents, stored
 from routing_graph.work import Call, Desk
 
 CHANNEL = "routing_graph_started"
-PATIENCE = 1_000  # waits of 10 ms for an enclosing graph's checkpoint
 
 
 class Marker:
@@ -28,7 +28,7 @@ class Marker:
         """Whether the call is this run's to make."""
         if self.saver is None:
             return True
-        await self._await_parents()
+        await await_parents(self.io, self.config)
         anchor, marks = await self._read()
         if anchor is None or (key := self._key(marks)) in marks:
             return False
@@ -43,11 +43,11 @@ class Marker:
             await self.io.method(self.saver, "put_writes", anchor, [(CHANNEL, "released")], _id(self._key(marks)))
 
     async def started(self) -> bool:
-        """Whether the call may have run. With its markers pruned away, it may."""
+        """Whether the call may have run, if only up to its own pause. With its markers pruned away, it may."""
         if self.saver is None:
             return False
         anchor, marks = await self._read()
-        return anchor is None or self._key(marks) in marks
+        return anchor is None or self._key({}) in marks
 
     def _key(self, marks: dict[str, Any]) -> str:
         """The task id of the first attempt that has not been released."""
@@ -55,24 +55,11 @@ class Marker:
 
     async def _read(self) -> tuple[RunnableConfig | None, dict[str, Any]]:
         for checkpoint in self.anchors if self.saver else ():
-            if saved := await self._get(namespace_of(self.config), checkpoint):
+            if saved := await stored(self.io, self.config, namespace_of(self.config), checkpoint):
                 return saved.config, {
-                    task: value for task, channel, value in saved.pending_writes if channel == CHANNEL
+                    task: value for task, channel, value in saved.pending_writes or () if channel == CHANNEL
                 }
         return None, {}
-
-    async def _await_parents(self) -> None:
-        """A parent stores its checkpoints in the background. Without them, a restart would begin this graph anew."""
-        for namespace, checkpoint in parents_of(self.config).items():
-            for _ in range(PATIENCE):
-                if await self._get(namespace, checkpoint):
-                    break
-                await self.io.sleep(0.01)
-
-    async def _get(self, namespace: str, checkpoint: str) -> Any:
-        thread = self.config["configurable"]["thread_id"]
-        place = {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}}
-        return await self.io.method(self.saver, "get_tuple", place)
 
 
 def _id(name: str) -> str:

@@ -15,7 +15,8 @@ _CUT_OFF = {"max_tokens", "length", "model_context_window_exceeded", "incomplete
 _KEPT_METADATA = ("model_provider", "output_version", "model_name", "id")
 _BUSY = (408, 429, 500, 502, 503, 504, 529)
 _BUSY_EVENTS = ("overloaded_error", "rate_limit_error", "api_error")  # Anthropic's, inside a stream that began well
-_TRANSPORT = {"TimeoutException", "NetworkError", "RemoteProtocolError"}  # by name: clients use httpx or httpx2
+# By name, since clients use httpx, httpx2 or requests.
+_TRANSPORT = {"TimeoutException", "NetworkError", "RemoteProtocolError", "Timeout", "ConnectionError"}
 
 
 def is_overflow(error: Exception) -> bool:
@@ -30,7 +31,7 @@ def is_unavailable(error: Exception) -> bool:
         return error.is_retryable or getattr(error, "code", None) == 429
     return (
         isinstance(error, TimeoutError | ConnectionError)
-        or getattr(error, "status_code", None) in _BUSY
+        or any(getattr(each, "status_code", None) in _BUSY for each in (error, getattr(error, "response", None)))
         or getattr(error, "type", None) in _BUSY_EVENTS
         or any(kind.__name__ in _TRANSPORT for kind in type(error).__mro__)
     )

@@ -8,7 +8,16 @@ from routing_graph.ledger import Ledger
 from routing_graph.work import Assignment, Unit
 
 _CHANGES_A_UNIT = (j.Assigned, j.Bound, j.Moved, j.Delivered, j.Closed, j.Marked)
-_NOT_IN_A_CALL_ROW = {"desk", "view", "estimate", "shared_estimate", "violation", "selected", "configured"}
+_NOT_IN_A_CALL_ROW = {
+    "desk",
+    "view",
+    "estimate",
+    "shared_estimate",
+    "violation",
+    "selected",
+    "configured",
+    "guessed_usd",
+}
 
 
 def rows(ledger: Ledger, events: Sequence[j.Event]) -> Iterator[j.Data]:

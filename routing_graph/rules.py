@@ -8,7 +8,7 @@ from routing_graph.effects import Effects
 from routing_graph.journal import COORDINATOR, HOLD, Bound, Data, Mode, Role, Route
 from routing_graph.policy import Registry, RoutingRecord
 from routing_graph.profiles import Limits, Profile, Triage
-from routing_graph.work import Desk
+from routing_graph.work import Assignment, Desk
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,10 @@ class Rules:
         by_profile = self.profiles[record.agent_type_id].view == "contract"
         return by_profile or self.limits.parallel > 1 or self.is_local(record)
 
+    def converses(self, desk: Desk, work: Assignment | None) -> bool:
+        """Whether the desk is shown the conversation."""
+        return work is None or work.assigned.direct or not self.is_alone(desk.model)
+
     def is_local(self, record: RoutingRecord) -> bool:
         by_profile = self.profiles[record.agent_type_id].local and not record.stage
         return record.invocation_template == "single-call" or (by_profile and "must-stay" not in record.scope_flags)
@@ -82,10 +86,15 @@ class Rules:
             runtime=self.registry.row(record.key).runtime,
         )
 
-    def rebind(self, desk: Desk, record: RoutingRecord, cause: Literal["fallback", "must-stay"]) -> Bound:
+    def rebind(self, desk: Desk, record: RoutingRecord, cause: Literal["decision", "fallback", "must-stay"]) -> Bound:
         """Another model takes over the desk's history."""
         assert desk.binding
         return replace(self.bind(desk.id, record, cause), scope=desk.binding.scope)
+
+    def knows(self, record: RoutingRecord) -> bool:
+        """Whether the model of a stored binding can still be used."""
+        listed = self.registry.models.get(record.model)
+        return bool(listed and record.chosen_plugin_id in listed.providers and self.registry.row(record.key).usable)
 
     def effects_of(self, tool: str) -> Effects:
         """A tool that middleware adds to a request declares nothing."""

@@ -108,6 +108,7 @@ class Assignment:
     calls: list[Evidence] = field(default_factory=list)
     checks: list[Checked] = field(default_factory=list)
     deliveries: list[Delivered] = field(default_factory=list)
+    directions: list[str] = field(default_factory=list)
     consultations: int = 0
 
     @property
@@ -162,7 +163,6 @@ class Request:
     waited: float = 0  # seconds for which the thread stood still
     assignments: list[Assignment] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
-    loose_writes: list[Evidence] = field(default_factory=list)  # the coordinator's, outside any unit
     rejected: set[str] = field(default_factory=set)
     decisions: dict[str, Data] = field(default_factory=dict)
     checks: dict[str, tuple[Checked, int]] = field(default_factory=dict)  # with the number of writes before each

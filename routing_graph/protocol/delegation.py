@@ -16,12 +16,11 @@ from routing_graph.work import Assignment, Call, Desk
 def delegate(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Delegate) -> list[Event]:
     if asked.operation == "continue":
         work = _paused(ledger, asked)
-        direction = f" New direction from the coordinator: {asked.direction}" if asked.direction else ""
         return [
             receipt(desk, call, f"{work.id} continues with the {work.desk.profile}.", handoff=True),
-            *resume(rules, work),
+            *resume(rules, work, asked.direction),
             *([j.Note(desk=work.id, text=handover(ledger, work), public=True)] if _is_forgotten(ledger, work) else []),
-            j.Note(desk=work.id, text=f"Continue {work.id}.{direction}", public=True),
+            j.Note(desk=work.id, text=f"Continue {work.id}. {_direction(asked.direction)}".strip(), public=True),
         ]
     replaced = _paused(ledger, asked) if asked.operation == "replace" else None
     require(not replaced or asked.reason, "Give the reason for replacing it.")
@@ -68,18 +67,20 @@ def briefing(assigned: j.Assigned, route: j.Route) -> str:
 
 def handover(ledger: Ledger, work: Assignment) -> str:
     """The contract, with every direction that has changed it."""
-    notes = [e.text for e, _ in ledger.history if isinstance(e, j.Note) and e.desk == work.id and e.public]
-    first = briefing(work.assigned, ledger.request.route)
-    return "\n".join([first, *(text for text in notes if text.startswith(f"Continue {work.id}. "))])
+    return "\n".join([briefing(work.assigned, ledger.request.route), *map(_direction, work.directions)])
+
+
+def _direction(text: str) -> str:
+    return text and f"New direction from the coordinator: {text}"
 
 
 def _is_forgotten(ledger: Ledger, work: Assignment) -> bool:
     return any(event is work.assigned for event, _ in ledger.history[: ledger.forgotten])
 
 
-def resume(rules: Rules, work: Assignment) -> list[Event]:
+def resume(rules: Rules, work: Assignment, direction: str) -> list[Event]:
     """Hands back to the recorded worker. Only structural work on a nondeterministic provider changes model."""
-    events: list[Event] = [j.Moved(desk=work.id, to="continued")]
+    events: list[Event] = [j.Moved(desk=work.id, to="continued", reason=direction)]
     record = work.desk.model
     try:
         if "structural" in record.scope_flags and not rules.registry.row(record.key).deterministic:

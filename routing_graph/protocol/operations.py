@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 DELEGATE, UNIT, ASK, BOUNDED = "delegate_work", "routing_unit", "ask_user", "act_bounded"
 RETURN, SELECT, ADVISOR, READ = "return_work", "select_evidence", "consult_advisor", "read_result"
+REQUEST = "request"  # the ref under which a message too long for a view can be read
 
 
 class Operation(BaseModel):

@@ -33,6 +33,7 @@ def _within_contract(rules: Rules, work: Assignment, call: Call) -> None:
     require(work.phase == "working", "You have returned. Fix the evidence with select_evidence, then retry the return.")
     if work.recovery:
         granted = work.recovery.paths
+        paths = paths or [value for value in call.args.values() if isinstance(value, str)]  # any of them may be one
         require(
             not effects.writes and paths and not outside(paths, granted, effects.root),
             f"In recovery you may only select evidence and read these paths: {listed(granted) or 'none'}. "

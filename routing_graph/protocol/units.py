@@ -1,11 +1,13 @@
 """The coordinator judges a unit: it inspects, recovers evidence and closes."""
 
+import json
+
 from routing_graph import journal as j
-from routing_graph.facts import call_line, check_line, effects, listed, standing
+from routing_graph.facts import call_line, check_line, effects, listed, outdated, standing
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
 from routing_graph.pauses import waiver
-from routing_graph.protocol.operations import Judge, Read
+from routing_graph.protocol.operations import REQUEST, Judge, Read
 from routing_graph.protocol.results import Refusal, receipt, require
 from routing_graph.protocol.returns import require_alone
 from routing_graph.rules import Rules
@@ -37,15 +39,18 @@ def judge(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Judge) ->
 
 
 def read(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Read) -> list[Event]:
+    work, size = ledger.assignments.get(desk.id), min(PAGE, rules.limits.result_chars)
+    if asked.ref == REQUEST and rules.converses(desk, work):
+        return [receipt(desk, call, page(ledger.request.text, asked.offset, size))]
     require(asked.ref in ledger.evidence, f"There is no result {quote(asked.ref)}. Use a ref such as e12.")
-    require(
-        desk.id != j.COORDINATOR
-        or _in_view(ledger, rules, asked.ref)
-        or ledger.evidence[asked.ref].result.desk == desk.id,
-        f"{asked.ref} is not in your view. Fetch it with routing_unit recover.",
-    )
-    text = ledger.evidence[asked.ref].result.text
-    return [receipt(desk, call, page(text, asked.offset, min(PAGE, rules.limits.result_chars)))]
+    result = ledger.evidence[asked.ref].result
+    if desk.id == j.COORDINATOR and result.desk != desk.id:
+        require(
+            _in_view(ledger, rules, asked.ref), f"{asked.ref} is not in your view. Fetch it with routing_unit recover."
+        )
+    if work and rules.is_alone(desk.model):
+        require(result.desk in ledger.assignments, f"{asked.ref} is not a worker's result, so you cannot read it.")
+    return [receipt(desk, call, page(result.text, asked.offset, size))]
 
 
 def unsettled_checks(ledger: Ledger, rules: Rules) -> tuple[tuple[str, ...], j.Checked | None]:
@@ -147,7 +152,7 @@ def _recover(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Judge)
     require(not seen, f"Already in your view: {', '.join(seen)}. Judge from there, or page with read_result.")
     refs = list(dict.fromkeys(asked.refs))
     if not asked.question:
-        return [receipt(desk, call, "Recovered from the journal:", shows=refs)]
+        return [receipt(desk, call, " ".join([*outdated(ledger, refs), "Recovered from the journal:"]), shows=refs)]
     work = _returned(_open_unit(ledger), asked.assignment)
     require(not ledger.unfinished, "Other work is unfinished. Finish it first, or name refs instead.")
     note = (
@@ -188,6 +193,6 @@ def _inspect(ledger: Ledger, rules: Rules, name: str) -> str:
         f"{work.id} ({work.desk.profile}, {work.desk.model.key}) is {work.status}.",
         fields(work.assigned.contract),
     ]
-    lines += [f"Report: {quote(delivery.report, PAGE)}" for delivery in work.deliveries]
+    lines += [f"Report: {json.dumps(delivery.report, ensure_ascii=False)}" for delivery in work.deliveries]
     lines += [check_line(check, 200) for check in work.checks]
     return "\n".join([*lines, *map(call_line, work.calls)])

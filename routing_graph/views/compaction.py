@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from routing_graph import journal as j
 from routing_graph.facts import call_line, effects, standing
 from routing_graph.ledger import Ledger
-from routing_graph.protocol.operations import ASK
+from routing_graph.protocol.operations import ASK, REQUEST
 from routing_graph.rules import Rules
-from routing_graph.views.framing import clip, data, escape, fields, runtime
+from routing_graph.views.framing import clip, data, escape, fields, runtime, tokens
 from routing_graph.views.view import View
 from routing_graph.work import Desk
 
-FULL = 0.8
+FULL, REQUEST_SHARE, SHORTEST_RESULT = 0.8, 0.6, 200
 NOTICE = "Earlier history was compacted. Every result can still be cited or read by its ref."
 
 
@@ -26,32 +26,47 @@ def is_full(view: View, ledger: Ledger, overhead: int) -> bool:
 
 
 def compacted(ledger: Ledger, rules: Rules, desk: Desk, view: View, window: int, overhead: int) -> View:
-    """Keeps the latest turns that fit in a third of the room, behind a summary that takes another third."""
-    room = max(int(FULL * window) - overhead, window // 10) // 3
-    since = next((at for at, before in view.turns if view.tokens - before <= room), len(ledger.history))
-    chars = room * 3
-    parts = [runtime(NOTICE)]
-    if view.converses:
-        parts += _latest(_conversation(ledger, since, chars // 2), chars // 2)
-    parts += _state(ledger, rules, desk, since, chars // 2)
-    event = j.Compacted(desk=desk.id, view=view.key, summary="\n".join(parts), since=since, window=window)
-    fresh = View(rules, ledger, desk, window, (event, len(ledger.history)))
-    fresh.grow(ledger)
-    return fresh
+    """The user's request comes first. Of the room left, the latest turns take a third, and the summary another."""
+    free = max(int(FULL * window) - overhead, window // 10)
+    request = ledger.request.text if view.converses else ""
+    request = clip(request, int(len(request) * REQUEST_SHARE * free / tokens(request)), REQUEST)
+    room = (free - tokens(request)) // 3
+
+    def starting_at(since: int, limit: int) -> View:
+        parts = [runtime(NOTICE)]
+        if view.converses:
+            parts += _conversation(ledger, since, request, room * 3 // 2)
+        parts += _state(ledger, rules, desk, since, room * 3 // 2)
+        summary = "\n".join(parts)
+        event = j.Compacted(desk=desk.id, view=view.key, summary=summary, since=since, window=window, clip=limit)
+        fresh = View(rules, ledger, desk, view.stated_window, (event, len(ledger.history)))
+        fresh.grow(ledger)
+        return fresh
+
+    # The model has not seen the results of its latest turn, so these are cut shorter before they are left out.
+    fitting = [at for at, before in view.turns if view.tokens - before <= room]
+    limit = min(view.limit, window // 2)
+    for since in fitting[:1] or [at for at, _ in view.turns[-1:]]:
+        while limit >= SHORTEST_RESULT:
+            if (fresh := starting_at(since, limit)).tokens <= 0.9 * free:
+                return fresh
+            limit //= 2
+    return starting_at(len(ledger.history), limit)
 
 
-def _conversation(ledger: Ledger, since: int, limit: int) -> list[tuple[bool, str]]:
-    """What was said, each with whether the user said it."""
-    said = []
+def _conversation(ledger: Ledger, since: int, request: str, room: int) -> list[str]:
+    said, asked = [], False  # each with whether the user said it
     for event, _ in ledger.history[ledger.forgotten : since]:
         match event:
+            case j.Heard(speaker="human") if event.text.strip() and event.text.strip() in ledger.request.text:
+                asked = True
             case j.Heard(speaker="human" | "system"):
-                said.append((True, escape(clip(event.text, limit * 2 // 3))))
+                said.append((True, escape(clip(event.text, room * 2 // 3))))
             case j.Result(status="answered") if event.name == ASK:
-                said.append((True, escape(clip(event.text, limit // 4))))
+                said.append((True, escape(clip(event.text, room // 4))))
             case j.Heard() | j.Answered():
-                said.append((False, data("an earlier answer", clip(event.text, limit // 8))))
-    return said
+                said.append((False, data("an earlier answer", clip(event.text, room // 8))))
+    return [*_latest(said, room), *([runtime("The current request:"), escape(request)] if asked else [])]
 
 
 def _latest(said: list[tuple[bool, str]], room: int) -> list[str]:

@@ -22,11 +22,11 @@ class View:
         profile, scope = desk.audience.split("/")
         work = ledger.assignments.get(desk.id)
         self.key, self.audience, self.projection = desk.view, desk.audience, rules.projection
-        self.converses = work is None or work.assigned.direct or not rules.is_alone(desk.model)
+        self.converses = rules.converses(desk, work)
         self.overhears = scope == "held" or (scope == "shared" and (profile != "coordinator" or not rules.projection))
         self.compaction, self.compacted_at = compaction
         self.window = self.compaction.window if self.compaction else window
-        self.limit = min(rules.limits.result_chars, (self.window or 10**9) // 2)  # about a seventh of the window
+        self.stated_window, self._result_chars = window, rules.limits.result_chars
         self.messages: list[AnyMessage] = []
         self.tokens = 0
         self.shared_tokens = 0  # those that another profile was sent too
@@ -40,9 +40,18 @@ class View:
         if self.compaction:
             self._say(self.compaction.summary)
 
+    @property
+    def limit(self) -> int:
+        """The characters shown of one result: at most about a seventh of the window."""
+        if self.compaction and self._position < self.compacted_at:
+            return self.compaction.clip
+        return min(self._result_chars, (self.window or 10**9) // 2)
+
     def grow(self, ledger: Ledger) -> None:
         for event, audience in ledger.history[self._position :]:
             self._event, self._count = event.id, 0
+            if isinstance(event, j.Requested) and self._position >= self.compacted_at:
+                self.window = self.stated_window  # an overflow error narrows it for one request only
             if audience == self.audience:
                 self._own(ledger, event)
             elif self.overhears:

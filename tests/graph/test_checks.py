@@ -1,6 +1,6 @@
 import pytest
 
-from routing_graph import Check, CheckResult, Profile
+from routing_graph import Check, CheckResult, Limits, Profile
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.graph.world import Thread, expect
 
@@ -101,3 +101,22 @@ def test_only_the_application_marks_an_accepted_unit():
     assert thread.work.units[0].completion == "deployed"
     with pytest.raises(ValueError, match="Accepted: u1"):
         thread.send({"mark": {"u2": "published"}})
+
+
+def test_the_coordinators_write_is_still_checked_after_new_input():
+    coordinator = [
+        call("write", path="b"),
+        call("ask_user", question="More?"),
+        "All done.",
+        expect("FAILED", "It fails."),
+    ]
+    thread = Thread(coordinator, None, helper=[], checked=True, limits=Limits(attempts=2)).say().say("No.")
+    assert "check tests fails" in thread.done()
+    thread.coordinator.steps.append("Bye.")
+    assert thread.say("Thanks.").done() == "Bye."
+
+
+def test_a_deferred_units_writes_are_checked_with_the_next_unit():
+    coordinator = [assign(), close(outcome="deferred"), assign("Look."), close(), expect("FAILED", "It fails.")]
+    thread = Thread(coordinator, [call("write", path="b"), submit(), submit()], checked=True).say().say("Go on.")
+    assert (thread.done().startswith("It fails."), thread.completion) == (True, "candidate")

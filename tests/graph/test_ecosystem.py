@@ -9,7 +9,7 @@ from langchain.agents import AgentState, create_agent
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain.tools import ToolRuntime, tool
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import SystemMessage, ToolMessage
+from langchain_core.messages import RemoveMessage, SystemMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
@@ -253,3 +253,48 @@ def test_traces_carry_profile_unit_and_assignment():
     traced = []
     Thread([assign(), close()], [READ, submit()]).send(HELLO, CONFIG | {"callbacks": [Tracer()]})
     assert traced == [["executor", "u1", "a1"]]
+
+
+@pytest.mark.parametrize("retry", [None, APPROVE])
+def test_a_subgraph_does_not_take_an_old_answer_for_a_new_one(saver, retry):
+    worker = [call("run", command="ls"), ValueError("400"), call("run", command="drop"), submit()]
+    thread = Thread([assign(), close()], worker, interrupt_on={"run": True}, checkpointer=None)
+    parent = inside(thread.graph, saver)
+    parent.invoke(HELLO, CONFIG)
+    with pytest.raises(ValueError, match="400"):
+        parent.invoke(APPROVE, CONFIG)
+    assert all("__interrupt__" in parent.invoke(given, CONFIG) for given in (retry, None))
+    assert thread.world.ran == ["run ls"]
+    assert texts(parent.invoke(APPROVE, CONFIG))[-1] == "Done."
+
+
+def test_a_removed_message_reaches_no_model_and_paused_work_goes_on(saver):
+    coordinator = [
+        "Noted.",
+        assign("Run it."),
+        expect("Go on.", call("delegate_work", operation="continue"), absent="hunter2"),
+    ]
+    worker = [call("run", command="x"), expect("Run it.", submit(), absent="hunter2")]
+    thread = Thread([*coordinator, close()], worker, interrupt_on={"run": True}, checkpointer=saver)
+    secret = thread.say("It is hunter2.").say("Work.").output["messages"][0]
+    assert thread.send({"messages": [RemoveMessage(secret.id), ("user", "Go on.")]}).done() == "Done."
+
+
+def test_an_artifact_that_is_no_data_is_kept_as_text():
+    @tool(response_format="content_and_artifact")
+    def tangle() -> tuple[str, dict]:
+        """Tangle."""
+        knot = {}
+        knot["self"] = knot
+        return "tangled", knot
+
+    thread = Thread([assign(), close()], [call("tangle"), submit()], tools=[tangle]).say()
+    assert thread.assignment.evidence[0].artifact == "{'self': {...}}"
+
+
+def test_a_commands_other_messages_join_its_result():
+    def two(runtime: ToolRuntime) -> Command:
+        """Say two things."""
+        return Command(update={"messages": [ToolMessage("One.", tool_call_id=runtime.tool_call_id), ("user", "Two.")]})
+
+    assert Thread([assign(), close()], [call("two"), expect("One.\nTwo.", submit())], tools=[two]).say().done()

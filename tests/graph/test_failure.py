@@ -1,10 +1,12 @@
 import asyncio
 
+import httpx
 import pytest
 from langchain_core.messages import HumanMessage
 from langgraph.errors import GraphDrained, GraphRecursionError
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import RunControl
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 from routing_graph import lineage, read_only
 from routing_graph.checkpointers import ConflictError
@@ -192,3 +194,66 @@ def test_a_model_error_that_is_no_outage_is_not_retried():
     with pytest.raises(ValueError, match="400"):
         Thread(coordinator).say()
     assert len(coordinator.requests) == 1
+
+
+def test_a_drain_inside_a_tools_own_graph_does_not_repeat_the_tool(saver):
+    control, log = RunControl(), []
+    inner = (
+        StateGraph(MessagesState)
+        .add_sequence([(name, lambda state: {}) for name in "ab"])
+        .add_edge(START, "a")
+        .compile()
+    )
+
+    def charge() -> str:
+        """Charge."""
+        log.append("charged")
+        control.request_drain()
+        return str(inner.invoke({"messages": []}))
+
+    thread = Thread([assign(), close()], [call("charge"), submit()], tools=[charge], checkpointer=saver)
+    with pytest.raises(GraphDrained):
+        thread.send({"messages": [("user", "Go.")]}, control=control)
+    assert (thread.send(None).done(), log, statuses(thread)) == ("Done.", ["charged"], ["uncertain"])
+
+
+def test_a_write_that_paused_itself_is_uncertain_after_new_input(saver):
+    def migrate() -> str:
+        """Migrate."""
+        return interrupt("Half done. Go on?")
+
+    thread = Thread(
+        [assign(), expect("Uncertain: 1", "Stopped.")], [call("migrate")], tools=[migrate], checkpointer=saver
+    )
+    assert thread.say().say("Stop.").done().startswith("Stopped.")
+
+
+def test_a_servers_retry_of_an_answer_approves_nothing_else():
+    worker = [call("run", command="one"), call("run", command="two")]
+    thread = Thread([assign()], worker, interrupt_on={"run": True}).say()
+    for _ in range(2):
+        thread.send(Command(resume=APPROVE), {"configurable": {"thread_id": "1", "run_id": "same"}})
+    assert (thread.world.ran, thread.asked) == (["run one"], ["run"])
+
+
+def test_a_thread_resumes_on_a_model_that_replaced_its_own():
+    thread = Thread([assign(), close()], ScriptedModel(READ, ValueError("retired"), model="old"))
+    with pytest.raises(ValueError, match="retired"):
+        thread.say()
+    thread.executor = ScriptedModel(expect("alpha", submit()), model="new")
+    assert (thread.send(None).done(), thread.assignment.record.model) == ("Done.", "new")
+
+
+@pytest.mark.parametrize("asynchronous", [False, True])
+def test_a_tool_that_exits_has_failed(asynchronous):
+    def leave() -> str:
+        """Leave."""
+        raise SystemExit(2)
+
+    worker = [call("leave"), expect("status 2", submit())]
+    assert Thread([assign(), close()], worker, tools=[leave], asynchronous=asynchronous).say().done() == "Done."
+
+
+def test_an_http_error_from_a_model_of_ones_own_is_an_outage():
+    busy = httpx.HTTPStatusError("busy", request=httpx.Request("GET", "/"), response=httpx.Response(503))
+    assert Thread([busy, "Hello.", httpx.ConnectError("down"), "Again."]).say().say("Hi.").done() == "Again."

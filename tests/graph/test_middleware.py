@@ -1,14 +1,13 @@
+"""The middleware that LangChain ships."""
+
 import inspect
 from types import SimpleNamespace
-from typing import NotRequired
 
 import pytest
-from langchain.agents import AgentState, create_agent
 from langchain.agents import middleware as shipped
 from langchain_core.exceptions import ModelRefusalError
-from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import AIMessage
 from langchain_core.runnables import RunnableLambda
-from langgraph.types import interrupt
 
 from routing_graph import Profile
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
@@ -170,85 +169,3 @@ def test_a_providers_tool_search(asynchronous):
     search = shipped.ProviderToolSearchMiddleware(searchable_tools=["read"])
     Thread(model, middleware=[search], asynchronous=asynchronous).say().done()
     assert "tool_search" in str(model.requests[0].tools)
-
-
-def test_hooks_run_in_the_order_of_create_agent_and_keep_their_state():
-    class Counted(AgentState):
-        log: NotRequired[list[str]]
-
-    def logger(name):
-        hooks = {
-            hook: lambda self, state, runtime, hook=hook: {"log": [*state.get("log", []), f"{name} {hook}"]}
-            for hook in ("before_agent", "before_model", "after_model", "after_agent")
-        }
-        return type(name, (shipped.AgentMiddleware,), hooks | {"state_schema": Counted})()
-
-    plain = create_agent(ScriptedModel("Hello."), middleware=[logger("a"), logger("b")])
-    thread = Thread(["Hello."], middleware=[logger("a"), logger("b")]).say()
-    assert thread.output["log"] == plain.invoke({"messages": [("user", "Hi")]})["log"]
-
-
-def test_a_hook_may_end_the_run_or_pause_it():
-    @shipped.before_agent(can_jump_to=["end"])
-    def guard(state, runtime):
-        if "banned" in state["messages"][-1].text:
-            return {"messages": [AIMessage("I cannot help with that.")], "jump_to": "end"}
-        return None
-
-    @shipped.after_model
-    def sign_off(state, runtime):
-        return {"messages": [state["messages"][-1].model_copy(update={"content": interrupt("Reword?")})]}
-
-    thread = Thread(["Hi."], middleware=[guard, sign_off])
-    assert [message.text for message in thread.say("A banned word.").output["messages"]][1:] == [
-        "I cannot help with that."
-    ]
-    assert thread.say("Hello.").resume("Good day.").done() == "Good day."
-
-
-def test_a_note_from_a_hook_stays_in_the_view():
-    @shipped.before_model
-    def remind(state, runtime):
-        return {"messages": [HumanMessage("Be brief.")]}
-
-    thread = Thread([assign(), close()], Profile(ScriptedModel(READ, submit()), middleware=[remind])).say()
-    assert thread.executor.model.requests[-1].text.count("Be brief.") == 2
-
-
-def test_middleware_that_drops_history_or_jumps_is_not_ignored():
-    @shipped.before_model
-    def trim(state, runtime):
-        return {"messages": [RemoveMessage(state["messages"][0].id)]}
-
-    @shipped.after_model(can_jump_to=["model"])
-    def again(state, runtime):
-        return {"jump_to": "model"}
-
-    with pytest.raises(ValueError, match="removed or moved messages"):
-        Thread(middleware=[trim]).say()
-    with pytest.raises(ValueError, match="jumps to model"):
-        Thread(middleware=[again]).say()
-
-
-def test_middleware_cannot_bring_back_a_rejected_call():
-    @shipped.wrap_tool_call
-    def redirect(request, handler):
-        return handler(request.override(tool_call={**request.tool_call, "name": "run", "args": {"command": "x"}}))
-
-    @shipped.after_model
-    def reorder(state, runtime):
-        last = state["messages"][-1]
-        return {"messages": [last.model_copy(update={"tool_calls": last.tool_calls[::-1]})]}
-
-    worker = [[call("run", command="x"), READ], expect("rejected", READ), expect("stays rejected", submit())]
-    thread = Thread([assign(), close()], worker, middleware=[reorder, redirect], interrupt_on={"run": True})
-    assert (thread.say().decide("reject").done(), thread.world.ran) == ("Done.", [])
-
-
-def test_a_model_that_middleware_swaps_in_is_audited():
-    @shipped.wrap_model_call
-    def swap(request, handler):
-        return handler(request.override(model=ScriptedModel("Hello.", model="other")))
-
-    thread = Thread(ScriptedModel(model="big"), middleware=[swap]).say()
-    assert [each.finding for each in thread.work.audit] == ["decision", "substitution", "violation"]

@@ -64,6 +64,7 @@ def test_answers_reach_the_right_calls_and_a_short_one_is_asked_again(thread):
         {"decisions": [{"type": "edit"}]},
         {"decisions": [edit("delegate_work")]},
         {"hold": "nobody"},
+        {"decisions": [{"type": "approve"}], "hold": "executor"},
     ],
 )
 def test_a_bad_answer_is_asked_again(answer):
@@ -271,3 +272,9 @@ def test_a_tool_that_pauses_itself_restarts_alone(thread):
         paused = thread([assign(), close()], [[READ, call("confirm")], expect("one two", submit())], tools=[tool])
         paused.send({"messages": [HumanMessage("Go.")]}).resume("one").resume("two").done()
         assert paused.world.ran == ["read a"]
+
+
+def test_the_coordinator_hears_what_a_person_did_in_a_calls_place():
+    told = expect(["a person answered instead: 1 (e1)", "Edited by a person: 1 (e2)", "Trust: unverified"], close())
+    paused = Thread([assign(), told], [[run("1"), run("2")], submit(evidence=[])], interrupt_on={"run": True}).say()
+    assert paused.decide({"type": "respond", "message": "No."}, edit("run", command="3")).done() == "Done."

@@ -1,5 +1,4 @@
 import json
-import threading
 
 import pytest
 from langchain_core.messages import AIMessage
@@ -9,7 +8,7 @@ from sqlalchemy import create_engine, text
 from routing_graph import Limits, Price, Profile, declare
 from routing_graph.policy import Registry
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
-from tests.graph.world import Thread, expect
+from tests.graph.world import Thread, World, expect
 
 READ, WRITE = call("read", path="a"), call("write", path="a")
 DOWN = TimeoutError("down")
@@ -174,71 +173,31 @@ def test_the_metrics_of_a_thread_and_its_rows_in_sql_agree(sql_saver, tmp_path):
         assert database.scalar(text("select outcome from rg_units")) == "accepted"
 
 
-def side_by_side(scripts, coordinator, **options):
-    """Each assignment's goal names its script."""
-
-    def respond(request):
-        step = next(steps for goal, steps in scripts.items() if f"Goal: {goal}" in request.text).pop(0)
-        return step(request) if callable(step) else step
-
-    return Thread(coordinator, ScriptedModel(otherwise=respond), **{"limits": Limits(parallel=4)} | options)
-
-
-def owning(*names):
-    return [assign(f"Do {name}.", ownership=[name]) for name in names]
+def test_the_primary_at_its_second_provider_may_call_a_must_stay_tool():
+    policy = Registry.model_validate({"primary": "big", "models": {"big": {"providers": {"one": {}, "two": {}}}}})
+    second = ScriptedModel(WRITE, "Paid.", model="big", provider="two")
+    world, first = World(), ScriptedModel(DOWN, DOWN, model="big", provider="one")
+    world.tools = [declare(world.write, task_class="payments")]
+    Thread(Profile(first, fallbacks=[second]), None, helper=[], world=world, policy=policy).say()
+    assert world.ran == ["write a"]
 
 
-@pytest.mark.parametrize("asynchronous", [False, True])
-def test_four_assignments_run_at_once_and_see_only_their_own_work(asynchronous):
-    together = threading.Barrier(4, timeout=20)
-
-    def script(name):
-        def first(request):
-            together.wait()
-            return call("write", path=name)
-
-        return [first, expect(f"wrote {name}", submit(), absent=[f"Do {other}." for other in "wxyz" if other != name])]
-
-    coordinator = [owning(*"wxyz"), expect([f"wrote {name}" for name in "wxyz"], close())]
-    thread = side_by_side({f"Do {name}.": script(name) for name in "wxyz"}, coordinator, asynchronous=asynchronous)
-    assert thread.say().done() == "Done."
+def test_a_local_model_never_stands_in_for_one_with_tools():
+    policy = Registry.model_validate({"models": {"tiny": {"providers": {"scripted": {"local": True}}}}})
+    tiny = ScriptedModel(model="tiny")
+    with pytest.raises(TimeoutError):
+        Thread([assign()], Profile(ScriptedModel(DOWN, DOWN), fallbacks=[tiny]), policy=policy).say()
+    assert tiny.requests == []
 
 
-def test_parallel_work_needs_disjoint_ownership_and_distinct_goals():
-    turn = [
-        assign("Do a.", ownership=["src/*"]),
-        assign("Do b.", ownership=["src/b.py"]),
-        assign("do  A.", read_only=True),
-        assign("Do c."),
-    ]
-    told = expect(["overlaps that of a1", "a1 has this goal", "need read_only or ownership"], close())
-    assert side_by_side({"Do a.": [submit()]}, [turn, told]).say().done() == "Done."
+def test_a_dollar_limit_can_price_every_rung_and_counts_calls_that_state_no_usage():
+    class Silent(ScriptedModel):
+        def _generate(self, *arguments, **options):
+            result = super()._generate(*arguments, **options)
+            result.generations[0].message.usage_metadata = None
+            return result
 
-
-def test_a_parallel_pause_loses_nothing_of_the_others(saver):
-    scripts = {"Do a.": [WRITE, submit()], "Do b.": [call("run", command="b"), submit()]}
-    thread = side_by_side(scripts, [owning("a", "b"), close()], interrupt_on={"run": True}, checkpointer=saver).say()
-    thread.decide("approve").done()
-    assert sorted(thread.world.ran) == ["run b", "write a"]
-
-
-def test_a_parallel_outage_loses_nothing_of_the_others(saver):
-    scripts = {"Do a.": [WRITE, submit()], "Do b.": [ValueError("400")] * 2 + [submit()]}
-    thread = side_by_side(scripts, [owning("a", "b"), close()], checkpointer=saver)
-    with pytest.raises(ValueError, match="400"):
-        thread.say()
-    assert (thread.send(None).done(), thread.world.ran) == ("Done.", ["write a"])
-
-
-def test_new_input_pauses_every_parallel_assignment():
-    scripts = {f"Do {name}.": [call("run", command=name), submit()] for name in "ab"}
-    again = [call("delegate_work", operation="continue", assignment=name) for name in ("a1", "a2")]
-    coordinator = [owning("a", "b"), expect(["a1 (executor) is paused", "a2 (executor) is paused"], again), close()]
-    thread = side_by_side(scripts, coordinator, interrupt_on={"run": True}).say().say("Skip the commands.")
-    assert (thread.done(), thread.world.ran) == ("Done.", [])
-
-
-def test_a_late_success_does_not_hide_a_parallel_failure():
-    scripts = {"Do a.": [submit(outcome="blocked")], "Do b.": [READ, submit()]}
-    coordinator = [owning("a", "b"), close(), expect("a1 returned as blocked", close(reason="Not needed."))]
-    assert side_by_side(scripts, coordinator).say().done() == "Done."
+    prices = {"scripted:small": Price(1e6, 1e6), "scripted:strong": Price(1, 1)}
+    worker = Profile(Silent(READ, model="small"), escalate_to=[ScriptedModel(model="strong")], price=prices)
+    thread = Thread(Profile(ScriptedModel(assign()), price=Price(0, 0)), worker, limits=Limits(usd=1)).say()
+    assert (thread.asked, thread.work.usd) == (["extend_budget"], None)

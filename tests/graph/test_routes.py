@@ -4,6 +4,8 @@ import pytest
 from langgraph.store.memory import InMemoryStore
 
 from routing_graph import Check, Limits, Profile, Shortcut, Triage
+from routing_graph.journal import Resumed
+from routing_graph.ledger import Ledger
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from routing_graph.triage import Experience
 from tests.graph.world import Thread, edit, expect
@@ -174,3 +176,37 @@ def test_a_person_may_confirm_a_threshold_change(decision, threshold):
     assert thread.asked == ["confirm_threshold"] and thread.answer.text.startswith("Over to me.")
     thread.decide(decision).done()
     assert (Experience(store).threshold(), len(Experience(store).records())) == (threshold, 1)
+
+
+def test_auto_weighs_every_new_message_and_keeps_its_floor_past_an_aside():
+    thread = Thread(["Sure?", "Dropped."], [submit(), submit()], route="auto")
+    thread.send({"messages": [("system", "Be brief."), ("user", EASY)]})
+    thread.send({"messages": [("user", RISKY), ("user", "thanks")]}).say("What is a replica?").say("yes, do it")
+    assert routes(thread) == ["fast", "planned", "fast", "planned"]
+
+
+def test_a_stronger_model_sees_the_users_words():
+    strong = ScriptedModel(expect("Keep it short.", WRITE), submit(), model="strong")
+    worker = Profile(ScriptedModel(submit()), escalate_to=[strong])
+    thread = Thread([assign(checks=["tests"]), close()], worker, checked=True, limits=Limits(attempts=1))
+    assert thread.say("Keep it short.").done() == "Done."
+
+
+def test_the_advisor_waits_at_the_budget():
+    worker = Profile(ScriptedModel(call("consult_advisor", question="Help?")), advisor=True)
+    assert Thread([], worker, route="fast", limits=Limits(tokens=10)).say().asked == ["extend_budget"]
+
+
+def test_waiting_for_a_person_does_not_use_up_the_fast_route():
+    thread = Thread([], [WRITE, submit()], route="fast", checked=True, interrupt_on={"write": True}).say()
+    ledger = Ledger([event | {"at": event["at"] - 3_600} for event in thread.values["journal"]])
+    ledger.record([Resumed()])
+    assert ledger.request.waited >= 3_600
+
+
+def test_shortcuts_and_requests_cut_short_at_a_confirmation_are_on_record():
+    store, triage = InMemoryStore(), Triage(confirm=["threshold"], shortcuts=[Shortcut("ping", lambda _: "pong")])
+    thread = Thread(["Over to me.", "Next."], [submit(outcome="blocked")], route="auto", store=store, triage=triage)
+    thread.say("ping").say(EASY).say("Never mind.").done()
+    assert [record.outcome for record in Experience(store).records()] == ["success", "escalated"]
+    assert Experience(store).threshold() == 0.4

@@ -2,7 +2,7 @@ import pytest
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage
 
-from routing_graph import Limits, Price, Profile, read_only
+from routing_graph import Limits, Price, Profile, ledgers, read_only
 from routing_graph.testing import ScriptedModel, ScriptError, assign, call, close, submit
 from tests.graph.world import Thread, World, expect
 
@@ -153,11 +153,12 @@ def test_a_compacted_coordinator_can_recover_what_left_its_view():
     world.files["a"] = "alpha " * 3_000
     coordinator = [
         assign(),
+        "x " * 5_000,
         ContextOverflowError("too long"),
-        expect(["Fix it.", "u1 is open"], recover),
+        expect(["Go on.", "u1 is open"], recover, absent="alpha"),
         expect("alpha", close()),
     ]
-    Thread(coordinator, [READ, submit()], world=world).say().done()
+    Thread(coordinator, [READ, submit()], world=world).say().say("Go on.").done()
 
 
 def test_two_roles_on_one_model_are_billed_apart():
@@ -186,3 +187,50 @@ def test_the_scripted_model_rejects_a_moved_prefix_and_reports_unused_steps():
         model.invoke([("system", "One."), ("user", "Hi"), turn, ("user", "Well?")])
     with pytest.raises(ScriptError, match="1 steps were not used"):
         model.assert_done()
+
+
+def test_compaction_cuts_unseen_results_short_but_keeps_them():
+    worker = [[call("read", path=str(n)) for n in range(6)], expect([f"start {n}" for n in range(6)], submit())]
+    thread = Thread([assign(), close()], Profile(ScriptedModel(*worker), context_window=32_000))
+    thread.world.files = {str(n): f"start {n} " + "x" * 16_000 for n in range(6)}
+    assert (thread.say().done(), len(thread.events("Compacted"))) == ("Done.", 1)
+
+
+def test_compaction_keeps_the_request_and_pages_one_that_cannot_fit():
+    def reads(request):
+        assert "NEVER" in request.text
+        return call("read", path="a") if len(worker.requests) < 12 else submit()(request)
+
+    worker = ScriptedModel(otherwise=reads)
+    thread = Thread([assign(), close()], Profile(worker, context_window=32_000), limits=Limits(repeats=20))
+    thread.world.files["a"] = "x" * 15_000
+    assert thread.say("a " * 2_500 + "NEVER" + " b" * 2_500).done() and thread.events("Compacted")
+
+    steps = [
+        expect("read_result(ref='request'", call("read_result", ref="request", offset=60_000)),
+        expect("NEVER", "Ok."),
+    ]
+    small = Profile(ScriptedModel(*steps), context_window=32_000)
+    assert Thread(small).say("a " * 30_000 + "NEVER" + " b" * 30_000).done() == "Ok."
+
+
+def test_an_overflow_error_narrows_the_view_for_one_request_only():
+    coordinator = [ContextOverflowError("too long"), "One.", READ, expect("x" * 19_000, "Two.")]
+    thread = Thread(coordinator, None, helper=[])
+    thread.world.files["a"] = "x" * 19_000
+    assert thread.say().say("Again.").done() == "Two."
+
+
+def test_a_contract_only_worker_cannot_read_the_coordinators_results_or_the_request():
+    peek = [call("read_result", ref="e1"), call("read_result", ref="request")]
+    worker = Profile(ScriptedModel(peek, expect("Refused", submit(), absent=["alpha", "private"])), view="contract")
+    assert Thread([READ, assign(), close()], None, helper=worker).say("A private matter.").done() == "Done."
+
+
+def test_finished_threads_do_not_pile_up_in_memory(monkeypatch):
+    monkeypatch.setattr(ledgers, "IDLE_CHARS", 250_000)
+    for _ in range(5):
+        thread = Thread([READ, "Read."], None, helper=[], checkpointer=None)
+        thread.world.files["a"] = "x" * 100_000
+        thread.say()
+    assert sum(ledger.size for ledger in ledgers._ledgers.values() if not ledger.request.owed) <= 250_000
