@@ -17,6 +17,7 @@ import sqlalchemy as sa
 
 from routing_graph.checkpointers import engines
 from routing_graph.checkpointers.errors import StorageError
+from routing_graph.checkpointers.reader import Reader
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -91,10 +92,22 @@ class Database:
 
     def direct(self, work: Callable[[Any], T]) -> T:
         """Run `work` on a driver's connection with no transaction open, for the statements that every step runs."""
-        return self._retrying(partial(self._direct, work))
+        return self._retrying(partial(self._direct, work, self.write_lock))
 
-    def _direct(self, work: Callable[[Any], T]) -> T:
-        with self.write_lock:
+    def snapshot(self, work: Callable[[Reader], T]) -> T:
+        """Like `read`, for the queries that every run makes."""
+
+        def attempt(connection: Any) -> T:
+            if not getattr(connection, "in_transaction", False):
+                connection.cursor().execute(BEGIN_READ.get(self.name, "START TRANSACTION"))
+            result = work(Reader(connection, self.engine.dialect))
+            connection.commit()
+            return result
+
+        return self._retrying(partial(self._direct, attempt, self._read_lock))
+
+    def _direct(self, work: Callable[[Any], T], lock: AbstractContextManager[Any]) -> T:
+        with lock:
             if not (self._may_keep and self._kept_lock.acquire(blocking=False)):
                 return self._on_pooled(work)
             try:

@@ -1,6 +1,7 @@
 """Turns nodes back into values. Every call builds new objects, so callers may edit what they get."""
 
 from collections.abc import Iterable
+from itertools import cycle
 from typing import Any
 
 import ormsgpack
@@ -16,39 +17,41 @@ from routing_graph.checkpointers.errors import StorageError
 from routing_graph.checkpointers.fingerprints import EXACT, digest, image, images
 from routing_graph.checkpointers.memory import Prefix, ThreadMemory
 from routing_graph.checkpointers.nodes import Node
+from routing_graph.checkpointers.reader import Reader
 from routing_graph.checkpointers.schema import items
 
-BATCH = 900  # ids in one statement
 _ITEMS = sa.select(items.c.id, items.c.body).where(items.c.thread == sa.bindparam("thread"))
 _SPAN = _ITEMS.where(items.c.id.between(sa.bindparam("low"), sa.bindparam("high")))
-_SOME = _ITEMS.where(items.c.id.in_(sa.bindparam("ids", expanding=True)))
+_SLOTS = [f"id{number}" for number in range(48)]  # psycopg parses a statement with over 50 parameters every time
+_SOME = _ITEMS.where(items.c.id.in_([sa.bindparam(slot) for slot in _SLOTS]))
 
 # In memory only, after the three stored shapes: an item whose fingerprint is known, and a message ready to copy.
 SEEN, MESSAGE = range(3, 5)
 _set = object.__setattr__
 
 
-def read_items(connection: sa.Connection, thread: int, wanted: Iterable[int]) -> dict[int, Any]:
+def read_items(reader: Reader, thread: int, wanted: set[int]) -> dict[int, Any]:
     ids = sorted(wanted)
     if not ids:
         return {}
-    if ids[-1] - ids[0] + 1 == len(ids):
-        results = [connection.execute(_SPAN, {"thread": thread, "low": ids[0], "high": ids[-1]}).all()]
+    if ids[-1] - ids[0] < 2 * len(ids):  # one query that reads a few too many beats many queries
+        rows = reader.rows(_SPAN, thread=thread, low=ids[0], high=ids[-1])
     else:
-        batches = (ids[at : at + BATCH] for at in range(0, len(ids), BATCH))
-        results = [connection.execute(_SOME, {"thread": thread, "ids": batch}).all() for batch in batches]
-    found = {item: blobs.unpack(body) for rows in results for item, body in rows}
+        rows = []
+        for at in range(0, len(ids), len(_SLOTS)):
+            rows += reader.rows(_SOME, thread=thread, **dict(zip(_SLOTS, cycle(ids[at : at + len(_SLOTS)]))))
+    found = {item: blobs.unpack(body) for item, body in rows if item in wanted}
     if len(found) != len(ids):
         raise StorageError("Rows that this thread needs are missing from rg_items. Restore the database from a backup.")
     return found
 
 
-def fetch(connection: sa.Connection, thread: ThreadMemory, wanted: Iterable[Node]) -> None:
+def fetch(reader: Reader, thread: ThreadMemory, wanted: Iterable[Node]) -> None:
     """Bring into memory every item that the nodes need."""
 
     def load(ids: set[int]) -> dict[int, Any]:
         assert thread.head is not None
-        found = read_items(connection, thread.head.thread, ids.difference(thread.items))
+        found = read_items(reader, thread.head.thread, ids.difference(thread.items))
         for item, content in found.items():
             thread.item_bytes += len(content[-1])
             if content[0] == nodes.PAGE:

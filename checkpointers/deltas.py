@@ -14,6 +14,7 @@ from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import Decoder, fetch
 from routing_graph.checkpointers.memory import Memory, Step, ThreadMemory
 from routing_graph.checkpointers.nodes import Node
+from routing_graph.checkpointers.reader import Reader
 from routing_graph.checkpointers.reading import WRITES, in_namespace, sync
 from routing_graph.checkpointers.records import Address, Body, Write, unpack_writes
 from routing_graph.checkpointers.schema import checkpoints
@@ -45,7 +46,7 @@ def history(
     if not channels:
         return result
     with memory.using(at.thread_id) as thread:
-        seeds, found = database.read(lambda connection: _read(connection, thread, at, set(channels)))
+        seeds, found = database.snapshot(lambda reader: _read(reader, thread, at, set(channels)))
         decode = Decoder(thread, serde).decode
         for channel, node in seeds.items():
             result[channel]["seed"] = decode(node)
@@ -55,13 +56,13 @@ def history(
 
 
 def _read(
-    connection: sa.Connection, thread: ThreadMemory, at: Address, remaining: set[str]
+    reader: Reader, thread: ThreadMemory, at: Address, remaining: set[str]
 ) -> tuple[dict[str, Node], list[Write]]:
-    if (head := sync(connection, thread)) is None:
+    if (head := sync(reader, thread)) is None:
         return {}, []
     where = {"thread": head.thread, "namespace": at.namespace}
     latest = head.checkpoint_id if at.namespace == 0 else None
-    child = at.checkpoint_id or latest or connection.scalar(_LINKS, {**where, "size": 1}) or ""
+    child = at.checkpoint_id or latest or next((row.id for row in reader.rows(_LINKS, **where, size=1)), "")
     # Listing a thread's history asks for nearly the same ancestors once for each checkpoint.
     steps = thread.steps.setdefault(at.namespace, {})
     seeds: dict[str, Node] = {}
@@ -70,29 +71,27 @@ def _read(
     while remaining and child not in visited:
         visited.add(child)
         if child not in steps:
-            steps.update(_read_steps(connection, where, child, remaining))
+            steps.update(_read_steps(reader, where, child, remaining))
         if (step := steps[child]) is None:
             break
         child, stored, writes, values = step
         found += [write for write in writes if write.channel in remaining]
         if not remaining.isdisjoint(stored):
             if not values:
-                values.update(Body.of(connection.execute(_SEED, {**where, "id": child}).one()).values)
+                values.update(Body.of(reader.rows(_SEED, **where, id=child)[0]).values)
             seeds.update((channel, values[channel]) for channel in remaining.intersection(stored))
             remaining = remaining.difference(stored)
     found.reverse()
-    fetch(connection, thread, [*seeds.values(), *(write.node for write in found)])
+    fetch(reader, thread, [*seeds.values(), *(write.node for write in found)])
     return seeds, found
 
 
-def _read_steps(
-    connection: sa.Connection, where: dict[str, int], start: str, remaining: set[str]
-) -> dict[str, Step | None]:
+def _read_steps(reader: Reader, where: dict[str, int], start: str, remaining: set[str]) -> dict[str, Step | None]:
     """The steps that led to `start`, by the checkpoint that each led to, back to a value for each channel."""
     steps: dict[str, Step | None] = {}
     children = {}
     oldest = start
-    for (child, _, writer, since, _), (oldest, _, _, _, channels) in pairwise(_chain(connection, where, start)):
+    for (child, _, writer, since, _), (oldest, _, _, _, channels) in pairwise(_chain(reader, where, start)):
         step = steps[child] = Step(oldest, ormsgpack.unpackb(channels), [], {})
         children[oldest] = step.writes, writer, since
         if not (remaining := remaining.difference(step.stored)):
@@ -100,7 +99,7 @@ def _read_steps(
     else:
         steps[oldest] = None
     if children:
-        rows = connection.execute(WRITES, {**where, "low": min(children), "high": max(children)}).all()
+        rows = reader.rows(WRITES, **where, low=min(children), high=max(children))
         for checkpoint_id, task_id, revision, writer, body in rows:
             if checkpoint_id in children:
                 writes, child_writer, child_since = children[checkpoint_id]
@@ -111,14 +110,12 @@ def _read_steps(
     return steps
 
 
-def _chain(connection: sa.Connection, where: dict[str, int], wanted: str) -> Iterator[Any]:
+def _chain(reader: Reader, where: dict[str, int], wanted: str) -> Iterator[Any]:
     """The checkpoint `wanted` and then its ancestors, read in growing pages."""
     size, links, visited = FIRST_PAGE, {}, set()
     while wanted and wanted not in visited:
         if wanted not in links:
-            links = {
-                row[0]: row for row in connection.execute(_LINKS_FROM, {**where, "id": wanted, "size": size}).all()
-            }
+            links = {row[0]: row for row in reader.rows(_LINKS_FROM, **where, id=wanted, size=size)}
             size *= 8
             if wanted not in links:
                 return

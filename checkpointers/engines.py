@@ -26,8 +26,10 @@ def create(url: str | sa.URL) -> sa.Engine:
         elif parsed.database and "uri" not in parsed.query:
             parsed = parsed.set(database=str(_private_file(Path(parsed.database).expanduser())))
         options["connect_args"] = {"check_same_thread": False}
-    elif "connect_timeout" not in parsed.query:
-        options["connect_args"] = {"connect_timeout": 10}
+    else:
+        # On a SQL_ASCII database, which a server set up without a locale has, psycopg would give text as bytes.
+        defaults = {"connect_timeout": "10"} | ({"client_encoding": "utf8"} if backend == "postgresql" else {})
+        parsed = parsed.set(query=defaults | dict(parsed.query))
     try:
         return sa.create_engine(parsed, poolclass=sa.QueuePool, hide_parameters=True, **options)
     except ImportError as error:

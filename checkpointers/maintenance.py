@@ -12,11 +12,12 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from routing_graph.checkpointers import engines, nodes
 from routing_graph.checkpointers.database import Database
-from routing_graph.checkpointers.decoding import BATCH, Decoder, fetch, read_items
+from routing_graph.checkpointers.decoding import Decoder, fetch, read_items
 from routing_graph.checkpointers.memory import Memory, ThreadMemory
+from routing_graph.checkpointers.reader import Reader
 from routing_graph.checkpointers.reading import fetch_all, run_key
 from routing_graph.checkpointers.records import Body, pack_writes, replayed_channels, unpack_writes
-from routing_graph.checkpointers.schema import THREAD_TABLES, Head, checkpoints, heads, items, lineage, writes
+from routing_graph.checkpointers.schema import BATCH, THREAD_TABLES, Head, checkpoints, heads, items, lineage, writes
 from routing_graph.checkpointers.writing import has_next_step
 
 Key = tuple[int, str]  # a checkpoint's namespace and id
@@ -150,7 +151,7 @@ def _rewound(connection: sa.Connection, serde: SerializerProtocol, head: Head, k
     values = Body.of(kept[0, latest]).values if latest else {}
     thread = ThreadMemory(head.thread_id)
     thread.sync(head)
-    fetch(connection, thread, values.values())
+    fetch(Reader.of(connection), thread, values.values())
     decode = Decoder(thread, serde).decode
     unfinished = has_next_step({name: decode(node) for name, node in values.items()})
     return head._replace(checkpoint_id=latest, unfinished=int(unfinished))
@@ -227,7 +228,7 @@ class _Changes:
             execute(table.delete().where(*_matching(table)), rows)
         for table, rows in self._updated.items():
             execute(table.update().where(*_matching(table)), rows)
-        used = nodes.referenced(self.live, partial(read_items, self._connection, self._thread))
+        used = nodes.referenced(self.live, partial(read_items, Reader.of(self._connection), self._thread))
         unused = set(self._connection.scalars(sa.select(items.c.id).filter_by(thread=self._thread))) - used
         for batch in _batches(unused):
             execute(items.delete().where(items.c.thread == self._thread, items.c.id.in_(batch)))

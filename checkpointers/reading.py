@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import groupby, islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from routing_graph.checkpointers.database import Database
 from routing_graph.checkpointers.decoding import Decoder, fetch
 from routing_graph.checkpointers.memory import Memory, ThreadMemory
+from routing_graph.checkpointers.reader import Reader
 from routing_graph.checkpointers.records import Address, Body, Write, config_of, thread_name, unpack_writes
 from routing_graph.checkpointers.schema import Head, Query, checked, checkpoints, heads, namespace_key, writes
 
@@ -34,38 +35,49 @@ _RANGE = _VISIBLE.where(checkpoints.c.id.between(sa.bindparam("low"), sa.bindpar
 WRITES = sa.select(*writes.c["checkpoint_id", "task_id", "revision", "writer", "body"]).where(
     in_namespace(writes), writes.c.checkpoint_id.between(sa.bindparam("low"), sa.bindparam("high"))
 )
+_ORDER = checkpoints.c["id", "thread", "namespace"]
+_LAST = [sa.bindparam(f"last_{column.name}", type_=column.type) for column in _ORDER]
+_named = heads.alias()
+# As a constant, the key lets the planner walk the index in order and stop at the limit.
+_KEY = sa.select(_named.c.thread).where(_named.c.thread_id == sa.bindparam("thread_id")).scalar_subquery()
+_CONDITIONS = {
+    "thread_id": checkpoints.c.thread == _KEY,
+    **{name: checkpoints.c[name] == sa.bindparam(name) for name in ("namespace", "id", "run_id")},
+    "before": checkpoints.c.id < sa.bindparam("before"),
+    "last_id": sa.and_(checkpoints.c.id <= _LAST[0], sa.tuple_(*_ORDER) < sa.tuple_(*_LAST)),
+}
 
 Loaded = tuple[Any, Body, list[Write]]
 
 
-def sync(connection: sa.Connection, thread: ThreadMemory) -> Head | None:
-    row = connection.execute(_HEAD, {"thread_id": thread.thread_id}).first()
-    thread.sync(None if row is None else Head(*row))
+def sync(reader: Reader, thread: ThreadMemory) -> Head | None:
+    rows = reader.rows(_HEAD, thread_id=thread.thread_id)
+    thread.sync(Head._make(rows[0]) if rows else None)
     return thread.head
 
 
-def load(connection: sa.Connection, thread: ThreadMemory, namespace: int, ids: Sequence[str]) -> list[Loaded]:
+def load(reader: Reader, thread: ThreadMemory, namespace: int, ids: Sequence[str]) -> list[Loaded]:
     """The checkpoints with these ids, or else the latest, with their items brought into memory."""
-    if (head := sync(connection, thread)) is None:
+    if (head := sync(reader, thread)) is None:
         return []
     where: dict[str, Any] = {"thread": head.thread, "namespace": namespace}
     if not ids and namespace == 0 and head.checkpoint_id:
         ids = [head.checkpoint_id]
     if ids:
-        found = {row.id: row for row in connection.execute(_RANGE, {**where, "low": min(ids), "high": max(ids)}).all()}
+        found = {row.id: row for row in reader.rows(_RANGE, **where, low=min(ids), high=max(ids))}
         rows = [found[wanted] for wanted in ids if wanted in found]
     else:
-        rows = list(connection.execute(_LATEST, where).all())
+        rows = reader.rows(_LATEST, **where)
     if not rows:
         return []
     pending: dict[str, list[Write]] = defaultdict(list)
     ids = [row.id for row in rows]
-    for checkpoint_id, task_id, _, _, body in connection.execute(WRITES, {**where, "low": min(ids), "high": max(ids)}):
+    for checkpoint_id, task_id, _, _, body in reader.rows(WRITES, **where, low=min(ids), high=max(ids)):
         if checkpoint_id in ids:
             pending[checkpoint_id] += unpack_writes(task_id, body)
     loaded = [(row, Body.of(row), sorted(pending[row.id])) for row in rows]
     values = [node for _, body, _ in loaded for node in body.values.values()]
-    fetch(connection, thread, [*values, *(write.node for group in pending.values() for write in group)])
+    fetch(reader, thread, [*values, *(write.node for group in pending.values() for write in group)])
     return loaded
 
 
@@ -93,7 +105,7 @@ def get(
     at = Address.of(config)
     with memory.using(at.thread_id) as thread:
         ids = [at.checkpoint_id] if at.checkpoint_id else []
-        found = database.read(lambda connection: load(connection, thread, at.namespace, ids))
+        found = database.snapshot(lambda reader: load(reader, thread, at.namespace, ids))
         memory.begin_run(config, at, thread.head)
         latest = not ids or (thread.head is not None and thread.head.checkpoint_id == at.checkpoint_id)
         if latest:
@@ -111,36 +123,43 @@ def search(
     limit: int | None,
 ) -> Iterator[list[CheckpointTuple]]:
     """Matching checkpoints, newest first, in batches. No lock or connection is held between batches."""
-    keys = _scan(database, serde, _query(config, wanted, before), wanted, limit)
+    keys = _scan(database, serde, _conditions(config, wanted, before), wanted, limit)
     keys = islice(keys, None if limit is None else max(limit, 0))
     while batch := list(islice(keys, LOAD_BATCH)):
         found = []
         for (thread_id, namespace), group in groupby(batch, lambda row: (row.thread_id, row.namespace)):
             with memory.using(thread_id) as thread:
-                loaded = database.read(partial(load, thread=thread, namespace=namespace, ids=[r.id for r in group]))
+                loaded = database.snapshot(partial(load, thread=thread, namespace=namespace, ids=[r.id for r in group]))
                 found += [build(thread, serde, each, None) for each in loaded]
         yield found
 
 
-def _query(config: RunnableConfig | None, wanted: dict[str, Any], before: RunnableConfig | None) -> Query:
-    columns = checkpoints.c
-    query = sa.select(heads.c.thread_id, *columns["thread", "namespace", "id"]).where(columns.hidden == 0)
-    query = query.join_from(checkpoints, heads, columns.thread == heads.c.thread)
-    given = (config or {}).get("configurable", {})
+def _conditions(config: RunnableConfig | None, wanted: dict[str, Any], before: RunnableConfig | None) -> dict[str, Any]:
+    """The parameters of the conditions in `_CONDITIONS` that apply."""
+    given, found = (config or {}).get("configurable", {}), dict[str, Any]()
     if given.get("thread_id") is not None:
-        # As a constant, the key lets the planner walk the index in order and stop at the limit.
-        named = heads.alias()
-        key = sa.select(named.c.thread).where(named.c.thread_id == thread_name(given["thread_id"]))
-        query = query.where(columns.thread == key.scalar_subquery())
+        found["thread_id"] = thread_name(given["thread_id"])
     if given.get("checkpoint_ns") is not None:
-        query = query.where(columns.namespace == namespace_key(given["checkpoint_ns"]))
+        found["namespace"] = namespace_key(given["checkpoint_ns"])
     if given.get("checkpoint_id"):
-        query = query.where(columns.id == checked("checkpoint id", given["checkpoint_id"]))
+        found["id"] = checked("checkpoint id", given["checkpoint_id"])
     if bound := (before or {}).get("configurable", {}).get("checkpoint_id"):
-        query = query.where(columns.id < checked("checkpoint id", bound))
+        found["before"] = checked("checkpoint id", bound)
     if wanted.get("run_id") is not None:
-        query = query.where(columns.run_id == run_key(wanted["run_id"]))
-    return query.add_columns(columns.channels, columns.body) if wanted else query
+        found["run_id"] = run_key(wanted["run_id"])
+    return found
+
+
+@cache
+def _query(conditions: frozenset[str], with_body: bool) -> Query:
+    query = (
+        sa.select(heads.c.thread_id, *_ORDER)
+        .join_from(checkpoints, heads, checkpoints.c.thread == heads.c.thread)
+        .where(checkpoints.c.hidden == 0, *(sql for name, sql in _CONDITIONS.items() if name in conditions))
+        .order_by(*(column.desc() for column in _ORDER))
+        .limit(sa.bindparam("size"))
+    )
+    return query.add_columns(*checkpoints.c["channels", "body"]) if with_body else query
 
 
 def run_key(run_id: object) -> str:
@@ -149,22 +168,19 @@ def run_key(run_id: object) -> str:
 
 
 def _scan(
-    database: Database, serde: SerializerProtocol, query: Query, wanted: dict[str, Any], limit: int | None
+    database: Database, serde: SerializerProtocol, where: dict[str, Any], wanted: dict[str, Any], limit: int | None
 ) -> Iterator[Any]:
     # Metadata may be encrypted, so it is matched here and not in SQL.
-    order = checkpoints.c["id", "thread", "namespace"]
     size = max(1, min(limit or SCAN_BATCH, SCAN_BATCH))
-    page = query = query.order_by(*(column.desc() for column in order))
     while True:
-        rows = database.read(partial(fetch_all, query=page.limit(size)))
+        rows = database.snapshot(partial(Reader.rows, query=_query(frozenset(where), bool(wanted)), **where, size=size))
         for row in rows:
             metadata = serde.loads_typed(Body.of(row).metadata) if wanted else {}
             if all(metadata.get(key) == value for key, value in wanted.items()):
                 yield row
         if len(rows) < size:
             return
-        last = rows[-1]
-        page = query.where(order.id <= last.id, sa.tuple_(*order) < (last.id, last.thread, last.namespace))
+        where = where | {"last_id": rows[-1].id, "last_thread": rows[-1].thread, "last_namespace": rows[-1].namespace}
         size = min(size * 4, 16 * SCAN_BATCH)
 
 

@@ -10,6 +10,7 @@ from sqlalchemy.dialects import mysql, postgresql, sqlite
 VERSION = 1
 MAX_NAME = 512  # thread ids and store namespaces; four bytes a character still fits every index
 MAX_ID = 128  # checkpoint, task, run and lineage ids
+BATCH = 900  # ids in one statement
 
 Query: TypeAlias = "sa.Select[*tuple[Any, ...]]"
 

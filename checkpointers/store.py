@@ -27,9 +27,8 @@ from langgraph.store.base import (
 
 from routing_graph.checkpointers import blobs
 from routing_graph.checkpointers.database import Database
-from routing_graph.checkpointers.decoding import BATCH
 from routing_graph.checkpointers.install import open_database
-from routing_graph.checkpointers.schema import MAX_NAME, checked, store, upsert
+from routing_graph.checkpointers.schema import BATCH, MAX_NAME, checked, store, upsert
 from routing_graph.checkpointers.threads import moment
 
 ORDERINGS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}

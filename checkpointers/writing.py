@@ -23,6 +23,7 @@ from routing_graph.checkpointers.deltas import applied
 from routing_graph.checkpointers.encoding import Encoder
 from routing_graph.checkpointers.errors import ConflictError
 from routing_graph.checkpointers.memory import Memory, Run, ThreadMemory
+from routing_graph.checkpointers.reader import Reader
 from routing_graph.checkpointers.records import Address, Body, config_of, pack_writes, replayed_channels, unpack_writes
 from routing_graph.checkpointers.schema import Head, checked, checkpoints, writes
 
@@ -108,15 +109,15 @@ class Writer:
         """Raise unless the checkpoint may be added. True if it is not stored yet."""
         at = Address.of(config)
 
-        def read(connection: sa.Connection) -> tuple[Sequence[Any], list[reading.Loaded]]:
-            if (head := reading.sync(connection, thread)) is None:
+        def read(reader: Reader) -> tuple[Sequence[Any], list[reading.Loaded]]:
+            if (head := reading.sync(reader, thread)) is None:
                 return [], []
             where = {"thread": head.thread, "namespace": at.namespace, "id": new_id, "parent": at.checkpoint_id}
             cold = at.checkpoint_id and at.namespace not in thread.loaded
-            parent = reading.load(connection, thread, at.namespace, [at.checkpoint_id]) if cold else []
-            return connection.execute(_FAMILY, where).all(), parent
+            parent = reading.load(reader, thread, at.namespace, [at.checkpoint_id]) if cold else []
+            return reader.rows(_FAMILY, **where), parent
 
-        family, parent = self._database.read(read)
+        family, parent = self._database.snapshot(read)
         if parent:  # decoding it teaches the memory which values are stored already
             reading.build(thread, serde, parent[0], at.namespace)
         ids = {row.id for row in family}
@@ -152,7 +153,7 @@ class Writer:
         with self._memory.using(at.thread_id) as thread:
             run = self._memory.run(config, at)
             read = partial(_task_rows, thread=thread, at=at, task_id=task_id)
-            stored = [] if thread.synced else self._database.read(read)
+            stored = [] if thread.synced else self._database.snapshot(read)
             while (fresh := _first_come(at, ordinary, stored, run)) or special:
                 encoder = Encoder(thread, serde)
                 entries = [
@@ -169,7 +170,7 @@ class Writer:
                     rows.append((WRITE, (*key, slot, *origin, pack_writes(task_path, entries))))
                 if self._commit(thread, run, head, encoder, rows):
                     return
-                stored = self._database.read(read)
+                stored = self._database.snapshot(read)
 
     def _commit(self, thread: ThreadMemory, run: Run | None, head: Head, encoder: Encoder, rows: list[Row]) -> bool:
         if run and run.thread not in (None, head.thread):
@@ -191,11 +192,11 @@ def _next_head(thread: ThreadMemory, encoder: Encoder) -> Head:
     return Head(old.epoch, old.revision + 1, encoder.next_item, old.checkpoint_id, old.unfinished, now, *old[-3:])
 
 
-def _task_rows(connection: sa.Connection, thread: ThreadMemory, at: Address, task_id: str) -> Sequence[Any]:
-    if (head := reading.sync(connection, thread)) is None:
+def _task_rows(reader: Reader, thread: ThreadMemory, at: Address, task_id: str) -> Sequence[Any]:
+    if (head := reading.sync(reader, thread)) is None:
         return []
     where = {"thread": head.thread, "namespace": at.namespace, "id": at.checkpoint_id, "task_id": task_id}
-    return connection.execute(_TASK, where).all()
+    return reader.rows(_TASK, **where)
 
 
 def _first_come(

@@ -30,14 +30,14 @@ def administer(url, statement):
 
 
 @contextmanager
-def empty_database(backend, folder):
+def empty_database(backend, folder, options="ENCODING UTF8"):
     """The URL of a new database, dropped afterwards."""
     name = f"rg_test_{uuid.uuid4().hex}"
     if backend == "sqlite":
         yield f"sqlite:///{folder}/{name}.db"
         return
     url, direct = server(backend), server("postgres" if backend == "pgbouncer" else backend)
-    administer(direct, f"CREATE DATABASE {name}")
+    administer(direct, f"CREATE DATABASE {name}" + ("" if backend == "mysql" else f" TEMPLATE template0 {options}"))
     try:
         yield url.set(database=name).render_as_string(hide_password=False)
     finally:

@@ -11,11 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 
 from routing_graph.checkpointers import SchemaVersionError, SQLSaver, SQLStore, StorageError, engines, schema
-from tests.checkpointer.databases import query, server
+from tests.checkpointer.databases import empty_database, query, server
 from tests.checkpointer.graphs import chain, chat, echo, exchanges, say, texts, thread
 
 
@@ -104,9 +105,15 @@ def test_one_saver_serves_any_thread_and_any_event_loop(saver):
 
 
 @pytest.mark.parametrize("backend", ["postgres"])
-async def test_200_async_threads_run_at_once_with_no_database_call_on_the_loop(saver):
+async def test_200_async_threads_run_at_once_with_no_database_call_on_the_loop(saver, monkeypatch):
     callers, everyone = set(), asyncio.Barrier(200)
-    sa.event.listen(saver.engine, "checkout", lambda *_: callers.add(threading.current_thread()))
+    execute = psycopg.Cursor.execute
+
+    def noting(*args, **kwargs):
+        callers.add(threading.current_thread())
+        return execute(*args, **kwargs)
+
+    monkeypatch.setattr(psycopg.Cursor, "execute", noting)
 
     async def gather(state):
         await everyone.wait()
@@ -165,6 +172,12 @@ def test_a_newer_schema_is_refused_untouched(new_url, opener):
     assert (sa.inspect(engine).get_table_names(), sa.inspect(engine).get_view_names()) == (["rg_schema"], [])
     assert not before or file.read_bytes() == before
     engine.dispose()
+
+
+def test_a_postgres_database_without_an_encoding_works(tmp_path):
+    with empty_database("postgres", tmp_path, "ENCODING SQL_ASCII LOCALE 'C'") as url, SQLSaver(url) as saver:
+        say(chat(saver), "안녕", thread("대화"))
+        assert texts(chat(saver), thread(saver.list_threads()[0].thread_id)) == exchanges("안녕")
 
 
 def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):

@@ -173,6 +173,16 @@ def test_metadata_filters_are_matched_as_data(saver):
         assert found.config["configurable"]["thread_id"] == str(name)
 
 
+def test_listing_pages_through_copies_that_share_checkpoint_ids(saver):
+    config = thread()
+    for number in range(12):
+        config = put(saver, number, config, {"early": number < 2})
+    for name in "23":
+        saver.copy_thread("1", name)
+    found = [each.checkpoint["channel_values"]["value"] for each in saver.list(None, filter={"early": True}, limit=5)]
+    assert found == [1, 1, 1, 0, 0]
+
+
 def test_thread_ids_and_namespaces_are_exact(saver):
     names = ["a", "A", "a ", "á", "🙂", "😀", "%", "", 7, uuid.UUID(int=7), "🙂" * 512]
     places = [thread(name) for name in names] + [thread("a", checkpoint_ns="n" * 9000 + end) for end in "ab"]
