@@ -1,6 +1,8 @@
 """Pruning, copying and deleting keep what should stay, and really remove the rest."""
 
+import os
 import secrets
+import subprocess
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -78,10 +80,10 @@ REMOVALS = {
 def test_removed_content_is_gone_from_the_tables_and_the_file(saver, removal):
     def traces():
         file = Path(saver.engine.url.database)
-        on_disk = (
-            [each.read_bytes() for each in file.parent.glob(f"{file.name}*")] if saver.engine.name == "sqlite" else []
-        )
-        return [secret.encode() in each for each in (readable(saver), b"".join(on_disk))]
+        files = file.parent.glob(f"{file.name}*") if saver.engine.name == "sqlite" else []
+        # By another process: closing these files in this one would drop SQLite's locks on them.
+        on_disk = subprocess.check_output(["cat", os.devnull, *files])
+        return [secret.encode() in each for each in (readable(saver), on_disk)]
 
     graph, secret = chain(saver, idle), secrets.token_hex(8)
     say(graph, "kept", thread("2"))
