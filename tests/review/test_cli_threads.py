@@ -22,7 +22,8 @@ def test_an_isolated_run_of_the_command_line_is_approved_on_the_page_and_applied
         while client.get(f"version?id={thread}").text.startswith("True"):
             time.sleep(0.05)
         page = client.get(f"thread?id={thread}").text
-    assert notes(cli) == "new\n" and "All done." in page and KEY not in page
+    assert notes(cli) == "new\n", Page(page).text
+    assert "All done." in page and KEY not in page
     terminal.type("\x03")
     assert terminal.wait() == 0
     assert cli("show", thread, "--html", "run.html").status == 0
