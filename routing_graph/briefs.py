@@ -17,6 +17,11 @@ from routing_graph.rules import Rules
 from routing_graph.views.framing import tokens
 
 Kind = Literal["working", "held", "local", "advisor"]
+# Read now, since a brief is first needed inside a node, perhaps on an event loop.
+PROMPTS = {
+    file.name.removesuffix(".md"): file.read_text(encoding="utf-8").strip()
+    for file in (files("routing_graph") / "prompts").iterdir()
+}
 
 
 @dataclass(frozen=True)
@@ -53,15 +58,15 @@ def brief(
     """`native` tools are a provider's own, and `outputs` give a structured response."""
     own = rules.profiles[role].system_prompt
     if kind in ("local", "advisor"):
-        return Brief(_join(_prompt(kind), own if kind == "local" else ""), system_prompt)
+        return Brief(_join(PROMPTS[kind], own if kind == "local" else ""), system_prompt)
     if kind == "held":
-        text = _join(_prompt("held"), own)
+        text = _join(PROMPTS["held"], own)
         return Brief(text, system_prompt, [*tools.values(), *native], [*outputs, ops.tool_schema(ops.READ)])
     if role == "coordinator":
-        parts = [_prompt("coordinator"), _prompt(f"mode-{rules.mode(None)}"), _setting(rules), own]
+        parts = [PROMPTS["coordinator"], PROMPTS[f"mode-{rules.mode(None)}"], _setting(rules), own]
         names = [ops.DELEGATE, ops.UNIT, ops.ASK, *([ops.BOUNDED] if "executor" in rules.workers else [])]
     else:
-        parts = [_prompt(role), _prompt("worker"), own]
+        parts = [PROMPTS[role], PROMPTS["worker"], own]
         names = [
             ops.RETURN,
             *([ops.SELECT] if rules.projection else []),
@@ -97,10 +102,6 @@ def _setting(rules: Rules) -> str:
     if rules.outputs:
         lines.append(f"Answer the user by calling {' or '.join(rules.outputs)}, in the same turn as any close.")
     return "\n".join(lines)
-
-
-def _prompt(name: str) -> str:
-    return (files("routing_graph") / "prompts" / f"{name}.md").read_text(encoding="utf-8").strip()
 
 
 def _join(*parts: str) -> str:
