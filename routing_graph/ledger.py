@@ -317,7 +317,7 @@ class Ledger:
         self.request.owed, self.request.answer, self.said = False, event, ""
         self.routes.add(self.request.route)
         if event.desk == COORDINATOR and event.by in ("coordinator", "tool"):
-            self.loose_writes = []
+            self.request.loose_writes, self.loose_writes = self.loose_writes, []
         self.draft = self.opened = None
 
     def _interrupted(self, event: j.Interrupted) -> None:

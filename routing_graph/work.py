@@ -163,6 +163,7 @@ class Request:
     waited: float = 0  # seconds for which the thread stood still
     assignments: list[Assignment] = field(default_factory=list)
     units: dict[str, Unit] = field(default_factory=dict)
+    loose_writes: list[Evidence] = field(default_factory=list)  # those outside any unit that its answer accounted for
     rejected: set[str] = field(default_factory=set)
     decisions: dict[str, Data] = field(default_factory=dict)
     checks: dict[str, tuple[Checked, int]] = field(default_factory=dict)  # with the number of writes before each
