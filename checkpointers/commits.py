@@ -61,7 +61,7 @@ class Committer:
             if self._database.name == "postgresql" and len(rows) <= ONE_STATEMENT_ROWS:
                 sql = self._combined_sql(create, tuple(insert for insert, _ in rows))
                 parameters = (*guard, *chain.from_iterable(values for _, values in rows))
-                return bool(connection.execute(sql, parameters).rowcount)
+                return bool(connection.execute(sql, parameters, prepare=True).rowcount)
             return self._transaction(connection, create, guard, rows)
         except self._database.driver.IntegrityError as error:
             if not _is_duplicate(error):

@@ -21,6 +21,7 @@ from routing_graph.checkpointers.records import Address, Write
 from routing_graph.checkpointers.schema import Head
 
 BUDGET = 64 << 20  # bytes, estimated, for all threads; the thread in use is kept whatever its size
+MAX_THREADS = 2000
 ENTRY = 200  # a small key and its slot in a dict
 STEP = 2000  # with a few small writes
 FEW_RUNS = 256
@@ -92,7 +93,7 @@ class ThreadMemory:
 
 
 class Memory:
-    """The threads last used, within `BUDGET`."""
+    """The threads last used, within `BUDGET` and `MAX_THREADS`."""
 
     def __init__(self) -> None:
         self._reset()
@@ -143,7 +144,7 @@ class Memory:
             if self._threads.get(thread.thread_id) is thread:
                 size = thread.size
                 self.size, thread.counted = self.size + size - thread.counted, size
-            while self.size > BUDGET and len(self._threads) > 1:
+            while len(self._threads) > (1 if self.size > BUDGET else MAX_THREADS):
                 self.size -= self._threads.popitem(last=False)[1].counted
 
     def drop(self, thread_id: str) -> None:
