@@ -5,6 +5,7 @@ Fingerprints stay in this process, so they reveal nothing about encrypted state.
 
 import pickle
 import secrets
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -55,6 +56,8 @@ def image(value: Any) -> bytes | None:
 
 def images(values: list[Any]) -> memoryview | None:
     """The images of `values`, concatenated, in one call."""
+    with suppress(KeyError):  # what `_other` gives, in half the time when all of them are messages
+        values = [[_tags[type(value)], value.__dict__, value.__pydantic_extra__] for value in values]
     try:
         packed = _pack(values)
     except ormsgpack.MsgpackEncodeError:
