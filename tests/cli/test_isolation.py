@@ -92,3 +92,10 @@ def test_checks_run_on_the_copy_and_not_on_an_installed_original(cli, provider):
     )
     done = cli("run", RISKY, "--check", f"{sys.executable} -c 'import app'", PYTHONPATH=str(cli.project / "src"))
     assert (done.status, (cli.project / "src/app.py").read_text()) == (4, "")
+
+
+def test_the_coordinator_s_own_writes_are_applied_only_once_checks_pass(cli, provider):
+    for checks, status, text in (((), 4, "old\n"), (("--check", CHECK), 0, "new\n")):
+        provider.script(EDIT, "Written.")
+        done = cli("run", "Update the notes", "--isolate", "--helper", "openai:gpt-6-luna", *checks)
+        assert (done.status, notes(cli)) == (status, text)
