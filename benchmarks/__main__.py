@@ -15,6 +15,7 @@ COMMANDS = {
         ["replay", "prices", Path("billed-calls.jsonl.gz")],
     ],
     "checkpointer": [["checkpointer"], ["checkpointer", "--scale"]],
+    "parallel": [["parallel"]],
     "resolve": [["resolve"]],
     "triage": [
         ["triage", "speed"],
