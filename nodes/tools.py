@@ -9,10 +9,10 @@ from typing import Any
 from langchain.agents.middleware import ToolCallRequest
 from langchain_core.messages import ToolMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
-from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 
 from routing_graph import journal as j
+from routing_graph.internals import OneCallToolNode
 from routing_graph.io import ASYNC, BLOCKING, Async, drive, through
 from routing_graph.markers import Marker
 from routing_graph.nodes.visit import Visit
@@ -31,7 +31,7 @@ _running: ContextVar[tuple[Visit, Desk, Call]] = ContextVar("running")
 
 class Tools:
     def __init__(self, setup: Setup) -> None:
-        self.node = ToolNode(
+        self.node = OneCallToolNode(
             list(setup.tools.values()),
             wrap_tool_call=lambda request, run: drive(_guarded(BLOCKING, request, run)),
             awrap_tool_call=partial(_guarded, ASYNC),

@@ -5,11 +5,14 @@ from contextlib import aclosing
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, ensure_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.runtime import Runtime
 
 BARE_ANSWER = ("00000000-0000-0000-0000-000000000000", "__resume__")  # the task and channel that it is stored under
+_FROM_RUNTIME = ("context", "store", "stream_writer", "execution_info", "server_info")
 
 # Raises on bad input, and may give a further check for the thread's state.
 InputCheck = Callable[[Any], Callable[[dict[str, Any]], None] | None]
@@ -46,6 +49,22 @@ class RoutingGraph(CompiledStateGraph[Any, Any, Any, Any]):
             output_keys = self.output_channels
         *settings, saver, store, cache, durability = super()._defaults(config, output_keys=output_keys, **options)
         return *settings, saver, store, cache, "sync" if saver else durability
+
+
+class OneCallToolNode(ToolNode):
+    """Runs a single call on the caller's thread. `ToolNode` would start a pool for it, at a fifth of a step's CPU."""
+
+    def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
+        call, config = input["tool_call"], ensure_config(config)
+        config["metadata"]["lc_tool_call_id"] = call["id"]
+        tool_runtime: ToolRuntime[Any, Any] = ToolRuntime(
+            state=input["state"],
+            tool_call_id=call["id"],
+            config=config,
+            tools=list(self.tools_by_name.values()),
+            **{name: getattr(runtime, name) for name in _FROM_RUNTIME},
+        )
+        return self._combine_tool_outputs([self._run_one(call, "tool_calls", tool_runtime)], "tool_calls")
 
 
 def saver_of(config: RunnableConfig) -> BaseCheckpointSaver[Any] | None:

@@ -81,6 +81,8 @@ class Ledger:
             at = max(event.at, self.history[-1][0].at + 1e-6) if self.history else event.at
             self.fresh.append(j.dump(event, len(self.history)) | {"at": at})
             self.replay(self.fresh[-1:])
+            if isinstance(event, j.Turn):
+                self.desks[event.desk].just_taken = True
 
     def _apply(self, event: Event) -> None:
         if fold := getattr(self, f"_{type(event).__name__.lower()}", None):
@@ -143,7 +145,7 @@ class Ledger:
         desk.turn, desk.spoke, desk.proposed, desk.parked = event, not calls, None, False
         desk.open = sorted(calls, key=lambda call: is_handoff(call.name, call.args))
         desk.anchors = [event.checkpoint] if event.checkpoint else []
-        desk.handoffs, desk.checks, desk.isolated = [], [], set()
+        desk.handoffs, desk.checks, desk.isolated, desk.just_taken = [], [], set(), False
         desk.turns += 1
         desk.refusals += 1  # until one of its calls is taken
 

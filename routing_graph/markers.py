@@ -13,7 +13,7 @@ from langchain_core.runnables import RunnableConfig
 
 from routing_graph.internals import namespace_of, saver_of
 from routing_graph.io import Async
-from routing_graph.parents import await_parents, stored
+from routing_graph.parents import await_parents, place, stored
 from routing_graph.work import Call, Desk
 
 CHANNEL = "routing_graph_started"
@@ -22,6 +22,7 @@ CHANNEL = "routing_graph_started"
 class Marker:
     def __init__(self, io: Async, config: RunnableConfig, desk: Desk, call: Call) -> None:
         self.io, self.config, self.saver, self.anchors = io, config, saver_of(config), desk.anchors
+        self.just_taken = desk.just_taken and len(desk.anchors) == 1
         self.name = f"{desk.turn and desk.turn.id} {call.id} {call.fingerprint}"
 
     async def claim(self) -> bool:
@@ -29,10 +30,14 @@ class Marker:
         if self.saver is None:
             return True
         await await_parents(self.io, self.config)
+        # A turn that has only just been taken has no markers to look for, unless a rival's, which the read-back finds.
+        if self.just_taken and await self._mark(place(self.config, namespace_of(self.config), self.anchors[0]), {}):
+            return True
         anchor, marks = await self._read()
-        if anchor is None or (key := self._key(marks)) in marks:
-            return False
-        nonce = token_hex(16)
+        return anchor is not None and self._key(marks) not in marks and await self._mark(anchor, marks)
+
+    async def _mark(self, anchor: RunnableConfig, marks: dict[str, Any]) -> bool:
+        key, nonce = self._key(marks), token_hex(16)
         await self.io.method(self.saver, "put_writes", anchor, [(CHANNEL, nonce)], key)
         return (await self._read())[1].get(key) == nonce
 

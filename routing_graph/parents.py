@@ -13,9 +13,13 @@ from routing_graph.io import Async
 PATIENCE, WAIT_SECONDS = 1_000, 0.01
 
 
+def place(config: RunnableConfig, namespace: str, checkpoint: str) -> RunnableConfig:
+    thread = config["configurable"]["thread_id"]
+    return {"configurable": {"thread_id": thread, "checkpoint_ns": namespace, "checkpoint_id": checkpoint}}
+
+
 async def stored(io: Async, config: RunnableConfig, namespace: str, checkpoint: str) -> CheckpointTuple | None:
-    place = {"thread_id": config["configurable"]["thread_id"], "checkpoint_ns": namespace, "checkpoint_id": checkpoint}
-    saved: CheckpointTuple | None = await io.method(saver_of(config), "get_tuple", {"configurable": place})
+    saved: CheckpointTuple | None = await io.method(saver_of(config), "get_tuple", place(config, namespace, checkpoint))
     return saved
 
 

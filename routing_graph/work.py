@@ -65,6 +65,7 @@ class Desk:
     open: list[Call] = field(default_factory=list)
     isolated: set[str] = field(default_factory=set)
     anchors: list[str] = field(default_factory=list)  # checkpoints that can hold the start markers of open calls
+    just_taken: bool = False  # the latest turn was taken in this process, and not read from a saver
     handoffs: list[str] = field(default_factory=list)  # of the latest turn
     checks: list[Checked] = field(default_factory=list)  # run since the latest turn
     spoke: bool = False  # the latest turn made no call, and the runtime has yet to respond

@@ -2,11 +2,14 @@
 
 from langchain_anthropic import ChatAnthropic
 from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, ToolRuntime
+from langgraph.store.memory import InMemoryStore
 
 from routing_graph import create_routing_graph
-from routing_graph.internals import identify, namespace_of, parents_of, saver_of
+from routing_graph.internals import OneCallToolNode, identify, namespace_of, parents_of, saver_of
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 
 HELLO, CONFIG = {"messages": [("user", "Hello.")]}, {"configurable": {"thread_id": "1"}}
@@ -53,3 +56,21 @@ def test_streamed_values_leave_out_the_journal():
 
 def test_a_model_is_identified():
     assert identify(ChatAnthropic(model="claude-haiku-4-5", api_key="unused")) == ("anthropic", "claude-haiku-4-5")
+
+
+def test_a_tool_gets_the_same_runtime_as_from_the_stock_tool_node():
+    runtimes = []
+
+    def probe(runtime: ToolRuntime) -> str:
+        """Probe."""
+        runtimes.append(vars(runtime) | {"config": runtime.config["metadata"]})
+        return "ok"
+
+    def both(state, config):
+        given = {"__type": "tool_call_with_context", "tool_call": call("probe") | {"id": "1"}, "state": state}
+        stock, ours = (kind([probing]).invoke(given, config) for kind in (ToolNode, OneCallToolNode))
+        assert ours == stock
+
+    probing = tool(probe)
+    StateGraph(MessagesState).add_node(both).add_edge(START, "both").compile(store=InMemoryStore()).invoke(HELLO)
+    assert runtimes[0] == runtimes[1]
