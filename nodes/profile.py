@@ -51,8 +51,9 @@ async def think(visit: Visit, step: Think) -> None:
 
 
 async def _prompt(visit: Visit, desk: Desk, record: RoutingRecord, overflowed: View | None = None) -> Prompt:
-    ledger, rules, seat = visit.ledger, visit.rules, replace(desk, record=record)
-    overhead = _brief(visit, seat).tokens
+    ledger, rules = visit.ledger, visit.rules
+    seat = desk if record is desk.record else replace(desk, record=record)
+    overhead = _brief(visit, desk, record).tokens
     view = overflowed or view_of(ledger, rules, seat, visit.setup.models.window(record))
     if overflowed:
         view = compacted(
@@ -65,7 +66,7 @@ async def _prompt(visit: Visit, desk: Desk, record: RoutingRecord, overflowed: V
 
 async def _ask(visit: Visit, desk: Desk, prompt: Prompt, record: RoutingRecord) -> tuple[Prompt, Reply]:
     """Records nothing, since other desks are being asked meanwhile."""
-    brief, config, overflows = _brief(visit, replace(desk, record=record)), visit.config_for(desk), 0
+    brief, config, overflows = _brief(visit, desk, record), visit.config_for(desk), 0
     if record.key != prompt.record.key:
         prompt = await _prompt(visit, desk, record)
     while True:
@@ -77,8 +78,8 @@ async def _ask(visit: Visit, desk: Desk, prompt: Prompt, record: RoutingRecord) 
         prompt = await _prompt(visit, desk, record, prompt.view)
 
 
-def _brief(visit: Visit, desk: Desk) -> Brief:
-    local = visit.rules.is_local(desk.model)
+def _brief(visit: Visit, desk: Desk, record: RoutingRecord) -> Brief:
+    local = visit.rules.is_local(record)
     if desk.id == j.HOLD:
         brief = visit.setup.brief(desk.profile, "held")
         return replace(brief, tools=[], routing=[]) if local else brief

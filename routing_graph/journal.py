@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from secrets import token_hex
 from typing import Any, ClassVar, Literal, dataclass_transform
 
@@ -327,8 +328,9 @@ class Learned(Event):
 
 
 def dump(event: Event, position: int) -> Data:
-    changed = {f.name: getattr(event, f.name) for f in fields(event) if not _is_default(event, f)}
-    return {"v": FORMAT, "n": position, "type": type(event).__name__, **plain(changed)}
+    defaults = _defaults(type(event))
+    changed = {name: plain(value) for name, value in vars(event).items() if value != defaults[name]}
+    return {"v": FORMAT, "n": position, "type": type(event).__name__, **changed}
 
 
 def load(data: Mapping[str, Any]) -> Event:
@@ -366,6 +368,8 @@ def plain(value: Any) -> Any:
     return plain(to_jsonable_python(value, bytes_mode="base64", fallback=repr))
 
 
-def _is_default(event: Event, declared: Any) -> bool:
-    value = getattr(event, declared.name)
-    return not value if declared.default_factory in (list, dict) else bool(value == declared.default)
+@cache
+def _defaults(kind: Any) -> Data:
+    """The values that are left out of a stored event."""
+    empty: dict[Any, Any] = {list: [], dict: {}}
+    return {declared.name: empty.get(declared.default_factory, declared.default) for declared in fields(kind)}

@@ -1,6 +1,7 @@
 """The routing tools: what a model may ask of the runtime."""
 
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -142,7 +143,7 @@ def is_handoff(name: str, args: Mapping[str, Any]) -> bool:
 
 def tool_schema(name: str, without: frozenset[str] = frozenset()) -> dict[str, Any]:
     """The tool as every provider takes it: one flat object, with no unions."""
-    schema = OPERATIONS[name].model_json_schema()
+    schema = _json_schema(name)
     properties = {
         key: {k: v for k, v in (spec | spec.get("anyOf", [{}])[0]).items() if k in _KEPT_KEYWORDS}
         for key, spec in sorted(schema["properties"].items(), key=lambda item: item[0] != "operation")
@@ -151,6 +152,11 @@ def tool_schema(name: str, without: frozenset[str] = frozenset()) -> dict[str, A
     parameters = {"type": "object", "properties": properties, "required": schema["required"]}
     description = " ".join(schema["description"].split())
     return {"type": "function", "function": {"name": name, "description": description, "parameters": parameters}}
+
+
+@cache
+def _json_schema(name: str) -> dict[str, Any]:
+    return OPERATIONS[name].model_json_schema()
 
 
 _KEPT_KEYWORDS = ("type", "enum", "items", "description")
