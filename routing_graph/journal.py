@@ -328,7 +328,7 @@ class Learned(Event):
 
 
 def dump(event: Event, position: int) -> Data:
-    defaults = _defaults(type(event))
+    defaults = _defaults(type(event).__name__)
     changed = {name: plain(value) for name, value in vars(event).items() if value != defaults[name]}
     return {"v": FORMAT, "n": position, "type": type(event).__name__, **changed}
 
@@ -369,7 +369,10 @@ def plain(value: Any) -> Any:
 
 
 @cache
-def _defaults(kind: Any) -> Data:
+def _defaults(kind: str) -> Data:
     """The values that are left out of a stored event."""
     empty: dict[Any, Any] = {list: [], dict: {}}
-    return {declared.name: empty.get(declared.default_factory, declared.default) for declared in fields(kind)}
+    return {
+        declared.name: empty.get(declared.default_factory, declared.default)
+        for declared in fields(_Declared.types[kind])
+    }
