@@ -232,13 +232,13 @@ def review(
         from routing_graph.review.source import Source, load_source
     from functools import partial
 
-    from routing_graph.cli import database, stored, terminal
+    from routing_graph.cli import database, reviewing, terminal
 
     if graph:
         source = load_source(graph, partial(database.open_saver, db, create=True))
     else:
         saver = database.open_saver(db)
-        source = Source(saver, partial(stored.graph_for, saver))
+        source = Source(saver, partial(reviewing.begin, saver))
     serve(source, port=port, announce=terminal.say)
 
 

@@ -10,7 +10,7 @@ from langgraph.runtime import RunControl
 
 from routing_graph import journal as j
 from routing_graph.cli import terminal
-from routing_graph.cli.stored import Thread
+from routing_graph.cli.thread import Thread
 
 # One loop for the process, since providers' clients keep connections that belong to it.
 _runner = asyncio.Runner()

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from routing_graph import journal as j
 from routing_graph.cli import terminal
 from routing_graph.cli.errors import CommandError
-from routing_graph.cli.stored import Thread
+from routing_graph.cli.thread import Thread
 from routing_graph.cli.trust import data_folder
 from routing_graph.ledger import Ledger
 from routing_graph.triage import triage
@@ -17,19 +17,20 @@ from routing_graph.workspace.git import Git
 _CACHE = re.compile(r"__pycache__|\.(\w+_)?cache|\.hypothesis|\.coverage")
 
 
-def prepare(thread: Thread, said: str = "") -> None:
-    """Before any work: moves the thread to a worktree, if these words or earlier ones call for it."""
+def prepare(thread: Thread, said: str, *, attended: bool = True) -> None:
+    """Before any work: moves the thread to a worktree if these words or earlier ones call for it, and saves it."""
     risky = thread.risky or triage(said).risky
     if not thread.worktree and (risky if thread.config.isolate is None else thread.config.isolate):
-        _isolate(thread)
+        _isolate(thread, attended)
     thread.risky = risky
+    thread.save()
 
 
-def _isolate(thread: Thread) -> None:
+def _isolate(thread: Thread, attended: bool) -> None:
     if not thread.config.isolate and Git(thread.folder).prefix() is None:
         cause = "This request looks risky, and only a git repository can be isolated."
-        if not terminal.confirm(f"{cause} Work in your own files?"):
-            raise CommandError(f"{cause} Run 'git init', or pass --no-isolate.")
+        if not (attended and terminal.confirm(f"{cause} Work in your own files?")):
+            raise CommandError(f"{cause} Run 'git init', or pass --no-isolate on the command line.")
         thread.config = thread.config.changed(isolate=False)
         return
     worktree = Worktree.create(thread.folder, data_folder() / "worktrees")

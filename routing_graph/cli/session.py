@@ -8,19 +8,18 @@ from langgraph.types import Command
 
 from routing_graph import journal as j
 from routing_graph.checkpointers import PendingInterrupt
-from routing_graph.cli import isolation, prompts, terminal
+from routing_graph.cli import hearing, isolation, prompts, terminal
 from routing_graph.cli.driver import drive
 from routing_graph.cli.errors import CommandError, Exit, describe
-from routing_graph.cli.hiding import without_keys, without_passwords
+from routing_graph.cli.hiding import without_passwords
 from routing_graph.cli.progress import Progress
 from routing_graph.cli.reports import print_bill, spend_line
-from routing_graph.cli.stored import Thread
+from routing_graph.cli.thread import Thread
 from routing_graph.metrics import Spend
 from routing_graph.queries import costs
 from routing_graph.workspace import ApplyConflict, WorkspaceError, Worktree
 from routing_graph.workspace.errors import some
 
-MAX_MESSAGE = 1_000_000
 HELP = """\
 /hold ROLE   work with the coordinator, executor or helper alone
 /release     end the hold
@@ -47,24 +46,25 @@ class Session:
         return f"routing-graph {command} {self.thread.id}{db}"
 
     def send(self, text: str, **controls: str) -> None:
-        text = self._hear(text)
+        text = hearing.words(text)
+        self.thread.title = self.thread.title or terminal.brief(text, 80)
         self.advance({"messages": [("user", text)], **controls}, text)
 
     def decide(self, pause: PendingInterrupt, answer: j.Data) -> None:
-        for decision in answer["decisions"]:
-            if decision.get("message"):
-                decision["message"] = self._hear(decision["message"])
-            if without_keys(edited := str(decision.get("edited_action"))) != edited:
-                raise CommandError("That command holds a key or password, and would be stored. Use a variable.")
-        said = answer["decisions"][0].get("message") if pause.value["kind"] == "question" else None
-        self.advance(Command(resume={pause.id: answer}), said or "")
+        answer, said = hearing.answer(answer)
+        with self.thread.claimed():
+            if self.pause != pause:
+                raise CommandError(f"That was answered elsewhere, so yours was not taken. To go on: {self.hint()}")
+            self._run(Command(resume={pause.id: answer}), said)
 
-    def advance(self, given: Any, said: str = "") -> None:
+    def advance(self, given: j.Data, said: str = "") -> None:
+        with self.thread.claimed():
+            self._run(given, said)
+
+    def _run(self, given: Any, said: str = "") -> None:
         thread = self.thread
-        thread.refresh()
         thread.graph.check_input(given)  # type: ignore[attr-defined]
         isolation.prepare(thread, said)
-        thread.save()
         progress = Progress(thread.ledger())
         answers: list[str] = []
 
@@ -80,9 +80,9 @@ class Session:
             raise CommandError(f"The run failed. {describe(error)} To go on: {self.hint()}") from error
         for answer in () if self._json else answers:
             terminal.say(answer)
-        self.settle()
+        self._settle()
 
-    def settle(self) -> None:
+    def _settle(self) -> None:
         try:
             self._applied += isolation.settle(self.thread)
         except ApplyConflict as conflict:
@@ -123,21 +123,25 @@ class Session:
 
     def go_on(self) -> None:
         self._stopped = False
-        self.thread.refresh()
-        if not self.pause and self.thread.graph.get_state(self.thread.address).next:
-            self.advance(None)
-        self.settle()
+        with self.thread.claimed():
+            self.thread.save()
+            if not self.pause and self.thread.graph.get_state(self.thread.address).next:
+                self._run(None)
+            else:
+                self._settle()
 
     def on_worktree(self, action: str) -> None:
-        self.thread.refresh()
         if action == "diff":
+            self.thread.refresh()
             patch = isolation.diff(self.thread)
             terminal.print_json({"diff": patch}) if self._json else terminal.say(patch or "Nothing has changed.")
-        elif action == "apply":
-            self._applied += isolation.apply(self.thread)
-        else:
-            isolation.discard(self.thread)
-            terminal.note("The worktree is discarded.")
+            return
+        with self.thread.claimed():
+            if action == "apply":
+                self._applied += isolation.apply(self.thread)
+            else:
+                isolation.discard(self.thread)
+                terminal.note("The worktree is discarded.")
 
     def report(self) -> Exit:
         """Says where the thread stands and what its latest request has cost."""
@@ -193,13 +197,3 @@ class Session:
             prompts.show(pause, action)
         how = '"your answer"' if pause["kind"] == "question" else "--approve (or --reject)"
         terminal.note(f"Paused. To go on: {self.hint()} {how}", "yellow")
-
-    def _hear(self, text: str) -> str:
-        """The user's words as they may be stored."""
-        if not text.strip():
-            raise CommandError("The request is empty. Say what you want done.")
-        if len(text) > MAX_MESSAGE:
-            raise CommandError(f"The request is over {MAX_MESSAGE:,} characters. Put it in a file and name that.")
-        text = without_keys(j.plain(text))
-        self.thread.title = self.thread.title or terminal.brief(text, 80)
-        return str(text)

@@ -3,19 +3,19 @@
 from rich.text import Text
 from rich.tree import Tree
 
+from routing_graph import stored
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.cli import prompts, terminal
 from routing_graph.cli.database import require_thread, titles
 from routing_graph.cli.errors import CommandError
 from routing_graph.cli.progress import subject
 from routing_graph.cli.reports import spend_line
-from routing_graph.cli.stored import journal_of
 from routing_graph.history import AssignmentLineage, Execution, lineage
 
 
 def show(saver: SQLSaver, thread: str, as_json: bool) -> None:
     require_thread(saver, thread)
-    if not (journal := journal_of(saver, thread)):
+    if not (journal := stored.journal(saver, thread)):
         raise CommandError(f"The thread {thread} has no lineage: it has not begun, or is another kind of graph's.")
     work = lineage({"journal": journal})
     said = [event for event in journal if event["type"] in ("Heard", "Answered")]

@@ -18,7 +18,7 @@ from routing_graph.checks import CheckResult
 from routing_graph.cli import prompts
 from routing_graph.cli.driver import drive
 from routing_graph.cli.hiding import without_keys
-from routing_graph.cli.stored import Thread
+from routing_graph.cli.thread import Thread
 from routing_graph.evaluation.configurations import Configuration
 from routing_graph.evaluation.summary import Result
 from routing_graph.evaluation.tasks import Task
@@ -75,7 +75,8 @@ class Evaluation:
                 thread = self._thread(trial, folder, float(min(own, budget - self.spent)))
                 self._keep(key, wasted=wasted, thread=thread.id)  # before any money is spent
                 try:
-                    result = _attempt(trial, thread, cut_by_budget=thread.config.limits["usd"] < own)
+                    with thread.claimed():
+                        result = _attempt(trial, thread, cut_by_budget=thread.config.limits["usd"] < own)
                 finally:
                     self.spent += self._cost(self._kept[key]) - wasted
             self._keep(key, wasted=wasted, result=asdict(result))

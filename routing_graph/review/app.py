@@ -16,17 +16,17 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.types import ASGIApp
 
-from routing_graph import queries
+from routing_graph import queries, stored
 from routing_graph.checkpointers import StorageError
 from routing_graph.history import lineage
 from routing_graph.journal import JournalError
 from routing_graph.pauses import BadAnswer
-from routing_graph.review import charts, stored
+from routing_graph.review import charts
 from routing_graph.review.asking import Asked, Form
 from routing_graph.review.guard import Guard
 from routing_graph.review.rendering import render
-from routing_graph.review.runs import LATE, Refused, Runs
-from routing_graph.review.source import Source
+from routing_graph.review.runs import LATE, Runs
+from routing_graph.review.source import Refused, Source
 from routing_graph.review.thread import read_thread
 
 PAGE = 20

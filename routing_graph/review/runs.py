@@ -12,19 +12,15 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.errors import GraphDrained
 from langgraph.runtime import RunControl
 
+from routing_graph import stored
 from routing_graph.checkpointers import ConflictError, SQLSaver
-from routing_graph.review import stored
-from routing_graph.review.source import Graph, Source
+from routing_graph.review.source import Graph, Refused, Source
 
 LATE = "Too late: this was already answered, or the thread has moved on. Nothing was run."
 FIRST_STEP_SECONDS = 2
 _OF_ONE_RUN = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
 
 log = logging.getLogger(__name__)
-
-
-class Refused(Exception):
-    """Nothing was run. The message is for the reviewer."""
 
 
 @dataclass
@@ -84,19 +80,24 @@ class Runs:
         except Exception as error:
             if not run.moved.is_set():
                 run.refusal = _refusal(error)
-            if run.launched.is_set() and not isinstance(error, ConflictError | Refused):
-                log.exception("The run of thread %r failed.", thread_id)
-                at = stored.position(self._source.saver, thread_id).checkpoint_id
-                self._failures[thread_id] = at, f"{type(error).__name__}: {error}"
+            if run.launched.is_set() and not isinstance(error, ConflictError):
+                self._note_failure(thread_id, error)
         finally:
             with self._lock:
                 del self._active[thread_id]
             for event in (run.launched, run.moved, run.ended):
                 event.set()
 
-    def _stream(self, thread_id: str, input: Any, check: Callable[[], Any], run: _Run) -> None:
+    def _note_failure(self, thread_id: str, error: Exception) -> None:
+        why = str(error)
+        if not isinstance(error, Refused):
+            log.exception("The run of thread %r failed.", thread_id)
+            why = f"{type(error).__name__}: {error}"
+        self._failures[thread_id] = stored.position(self._source.saver, thread_id).checkpoint_id, why
+
+    def _stream(self, thread_id: str, given: Any, check: Callable[[], Any], run: _Run) -> None:
         context_for = self._source.context_for
-        with self._source.graph_for(thread_id) as graph:
+        with self._source.begin(thread_id, given) as (graph, input):
             if graph.context_schema and not context_for:
                 raise Refused(
                     "This graph takes a run context, which is not stored. "

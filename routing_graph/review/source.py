@@ -20,12 +20,16 @@ Graph = Pregel[Any, Any, Any, Any]
 ROLES: tuple[str, ...] = get_args(Role)
 
 
+class Refused(Exception):
+    """The message is for the reviewer as it stands."""
+
+
 @dataclass(frozen=True)
 class Source:
-    """`graph_for` and `context_for` take a thread id. They are called only to run a thread, never to show one."""
+    """`begin(thread_id, input)` gives the graph and the input to run it with. Only a run calls it or `context_for`."""
 
     saver: SQLSaver
-    graph_for: Callable[[str], AbstractContextManager[Graph]]
+    begin: Callable[[str, Any], AbstractContextManager[tuple[Graph, Any]]]
     context_for: Callable[[str], Any] | None = None
     profiles: tuple[str, ...] = ROLES  # those that can be held
 
@@ -37,7 +41,7 @@ class Source:
                 f'{type(graph.checkpointer).__name__}. Build it with checkpointer=SQLSaver("sqlite:///runs.db").'
             )
         profiles = tuple(role for role in ROLES if role in graph.nodes)
-        return cls(graph.checkpointer, lambda _: nullcontext(graph), context_for, profiles)
+        return cls(graph.checkpointer, lambda _, given: nullcontext((graph, given)), context_for, profiles)
 
 
 def load_source(spec: str, default_saver: Callable[[], SQLSaver]) -> Source:

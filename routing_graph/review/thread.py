@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from routing_graph import journal as j
+from routing_graph import stored
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.facts import ADVERSE
 from routing_graph.history import Lineage, ToolResult, lineage
-from routing_graph.review import stored
 from routing_graph.review.asking import Asked
 from routing_graph.review.timeline import Timeline, timeline
 

@@ -2,10 +2,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from langgraph.types import Command
-
 from routing_graph.testing import call, close, submit
-from tests.cli.scripts import CHECK, EDIT, KEY, delegate, notes, shell, work
+from tests.cli.scripts import CHECK, EDIT, delegate, notes, shell, work
 from tests.workspace.helpers import git, write
 
 RISKY = "Delete the production database"
@@ -68,19 +66,6 @@ def test_a_risky_request_outside_git_needs_a_say(cli, provider):
     assert "--no-isolate" in cli("run", RISKY).error
     provider.script("No.")
     assert cli("run", RISKY, "--no-isolate").out == "No.\n"
-
-
-def test_another_program_resumes_a_thread_in_its_worktree(cli, provider, monkeypatch):
-    from routing_graph.cli.database import open_saver
-    from routing_graph.cli.stored import graph_for
-
-    provider.script(*work(shell("echo new > notes.txt")))
-    thread = cli("run", RISKY, "--base-url", provider.url, "--model", "m", "--json").json["thread"]
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    with open_saver(f"sqlite:///{cli.data}/runs.db") as saver, graph_for(saver, thread) as graph:
-        graph.invoke(Command(resume={"decisions": [{"type": "approve"}]}), {"configurable": {"thread_id": thread}})
-        assert notes(cli) == "old\n"
-    assert (notes(cli), worktrees(cli)) == ("new\n", 0)
 
 
 def test_checks_run_on_the_copy_and_not_on_an_installed_original(cli, provider):

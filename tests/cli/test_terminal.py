@@ -116,3 +116,22 @@ def test_a_chat_follows_what_another_process_did_to_its_worktree(cli, provider):
     chat.answer(PROMPT, "Hi")
     assert "Hello." in chat.answer(PROMPT, "/quit")
     assert chat.wait() == 0
+
+
+def test_an_answer_is_refused_once_another_process_has_answered(cli, provider):
+    provider.script(*work(shell("touch began; until [ -e go ]; do sleep 0.05; done"), shell("touch second")))
+    first = cli.in_terminal("run", "Wait")
+    first.expect(APPROVAL)
+    thread = cli("threads", "--json").json[0]["thread"]
+    late = cli.in_terminal("resume", thread)
+    late.expect(APPROVAL)
+    other = cli.in_terminal("resume", thread, "--approve")
+    until((cli.project / "began").exists)
+    first.type("n\r")
+    assert first.wait() == 1 and "Another process is running" in first.text
+    assert "Another process is running" in cli("resume", thread).error
+    (cli.project / "go").touch()
+    assert "uncertain" not in other.expect(APPROVAL)
+    late.type("y\r")
+    assert late.wait() == 1 and "answered elsewhere" in late.text
+    assert not (cli.project / "second").exists()

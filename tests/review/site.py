@@ -11,7 +11,7 @@ import httpx
 from routing_graph import Price, Profile, create_routing_graph, lineage
 from routing_graph.review.command import Server
 from routing_graph.review.source import Source
-from routing_graph.review.stored import config_of
+from routing_graph.stored import config_of
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.graph.world import World
 
@@ -19,7 +19,7 @@ from tests.graph.world import World
 class Site:
     def __init__(self, saver, source=None):
         self.saver, self.world, self.graphs = saver, World(), {}
-        self.server = Server(source or Source(saver, lambda thread: nullcontext(self.graphs[thread])))
+        self.server = Server(source or Source(saver, lambda thread, given: nullcontext((self.graphs[thread], given))))
         self.url = self.server.url
         self.origin = self.url.rsplit("/", 2)[0]
         self.client = httpx.Client(base_url=self.url, trust_env=False, verify=False, timeout=30)

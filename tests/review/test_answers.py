@@ -12,7 +12,7 @@ from routing_graph import Limits
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.review import app
 from routing_graph.review.source import Source
-from routing_graph.review.stored import config_of
+from routing_graph.stored import config_of
 from routing_graph.testing import assign, call, close, submit
 from tests.graph.world import expect
 from tests.review.site import Site
@@ -63,13 +63,13 @@ def test_an_answer_that_is_overtaken_while_its_graph_is_built_runs_nothing(site)
     site.pause()
 
     @contextmanager
-    def overtaken(thread):
+    def overtaken(thread, given):
         rejection = Command(resume={"decisions": [{"type": "reject"}]})
         site.graphs[thread].invoke(rejection, config_of(thread), interrupt_before=["executor"])
-        yield site.graphs[thread]
+        yield site.graphs[thread], given
 
     with Site(site.saver, Source(site.saver, overtaken)) as late:
-        assert late.send("answer", APPROVE).status_code == 409
+        assert late.send("answer", APPROVE).text.startswith("Too late")
     assert (site.world.ran, site.work().spend.calls) == ([], 2)
 
 
@@ -225,13 +225,13 @@ def test_faults_before_and_after_the_run_reach_the_reviewer(site):
     faults = ["The key is missing."]
 
     @contextmanager
-    def graph_for(thread):
+    def begin(thread, given):
         if faults:
             raise RuntimeError(faults.pop())
-        yield site.graphs[thread]
+        yield site.graphs[thread], given
         raise RuntimeError("The changes conflict.")
 
-    with Site(site.saver, Source(site.saver, graph_for)) as other:
+    with Site(site.saver, Source(site.saver, begin)) as other:
         assert (other.send("answer", APPROVE).text, site.world.ran) == ("The key is missing.", [])
         assert other.send("answer", APPROVE).status_code == 202
         assert "The changes conflict." in other.thread().text

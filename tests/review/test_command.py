@@ -39,7 +39,7 @@ def application(tmp_path, monkeypatch):
 @pytest.mark.parametrize("spec", ["reviewed.py:graph", "./reviewed.py:make", "reviewed:graph"])
 def test_a_graph_without_a_saver_gets_the_default_one(saver, spec):
     source = load_source(spec, lambda: saver)
-    with source.graph_for("t") as graph:
+    with source.begin("t", None) as (graph, _):
         output = graph.invoke({"messages": [("user", "Hi.")]}, {"configurable": {"thread_id": "t"}})
     assert output["messages"][-1].text == "Hello."
     assert [thread.thread_id for thread in saver.list_threads()] == ["t"]

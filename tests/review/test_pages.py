@@ -8,10 +8,10 @@ from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
-from routing_graph import create_routing_graph
+from routing_graph import create_routing_graph, stored
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.metrics import Spend
-from routing_graph.review import app, charts, stored
+from routing_graph.review import app, charts
 from routing_graph.review.diffs import diff_of
 from routing_graph.review.export import thread_html
 from routing_graph.review.rendering import usd

@@ -45,16 +45,17 @@ def config_of(thread_id: str, checkpoint_id: str | None = None) -> RunnableConfi
     return {"configurable": {"thread_id": thread_id, **({"checkpoint_id": checkpoint_id} if checkpoint_id else {})}}
 
 
-def journal(saver: SQLSaver, thread_id: str, checkpoint_id: str) -> list[j.Data]:
-    """Empty for a thread of some other graph."""
-    config = config_of(thread_id, checkpoint_id)
-    stored = saver.get_tuple(config)
-    if stored is None:
+def journal(saver: SQLSaver, thread_id: str, checkpoint_id: str | None = None) -> list[j.Data]:
+    """As of that checkpoint, or the latest. Empty for a thread that has not begun, or is some other graph's."""
+    stored = saver.get_tuple(config_of(thread_id, checkpoint_id))
+    if stored is None and checkpoint_id:
         raise NoSuchThread(f"Thread {thread_id!r} has just been deleted or pruned.")
+    if stored is None:
+        return []
     channel, values = DeltaChannel(j.append, list), stored.checkpoint["channel_values"]
     if "journal" in values:
         return list(channel.from_checkpoint(values["journal"]).get())
-    history = saver.get_delta_channel_history(config=config, channels=["journal"])["journal"]
+    history = saver.get_delta_channel_history(config=stored.config, channels=["journal"])["journal"]
     seed = channel.from_checkpoint(history.get("seed", [])).get()
     return j.append(seed, [events for _, _, events in history["writes"]])
 

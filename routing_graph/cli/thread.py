@@ -10,19 +10,20 @@ from pathlib import Path
 from secrets import token_hex
 from typing import Any, Self
 
+from filelock import FileLock, Timeout
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph
 
+from routing_graph import stored
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.cli import hiding
 from routing_graph.cli.database import THREADS, require_thread
-from routing_graph.cli.errors import CommandError, describe
+from routing_graph.cli.errors import CommandError
+from routing_graph.cli.trust import data_folder
 from routing_graph.config import Config, TriageSection
-from routing_graph.journal import Data
 from routing_graph.ledger import Ledger
 from routing_graph.profiles import Limits
-from routing_graph.review import stored
 from routing_graph.workspace import Workspace, Worktree
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -60,6 +61,17 @@ class Thread:
             self.risky, self.since = item.value["risky"], item.value["since"]
             self._enter(item.value["worktree"] and Path(os.fsdecode(item.value["worktree"])))
 
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Keeps this user's other processes out. The saver would let one take over from a command that still runs."""
+        try:
+            lock = FileLock(data_folder() / "locks" / self.id).acquire(blocking=False)
+        except Timeout:
+            raise CommandError("Another process is running this thread, so nothing was done. Let it finish.") from None
+        with lock:
+            self.refresh()
+            yield
+
     def save(self) -> None:
         config = self.config.model_dump(exclude_defaults=True)
         if hiding.without_keys(text := json.dumps(config)) != text:
@@ -81,10 +93,10 @@ class Thread:
 
     @property
     def address(self) -> RunnableConfig:
-        return {"configurable": {"thread_id": self.id}}
+        return stored.config_of(self.id)
 
     def ledger(self) -> Ledger:
-        return Ledger(journal_of(self.saver, self.id))
+        return Ledger(stored.journal(self.saver, self.id))
 
     @cached_property
     def workspace(self) -> Workspace:
@@ -136,28 +148,3 @@ def _python_path(copy: Path) -> dict[str, str]:
         return {}
     code = copy / "src" if (copy / "src").is_dir() else copy
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(code), os.environ.get("PYTHONPATH")]))}
-
-
-def journal_of(saver: SQLSaver, thread_id: str) -> list[Data]:
-    """Any routing thread's journal, read without its models. It is empty until the thread has run."""
-    try:
-        return stored.journal(saver, thread_id, stored.position(saver, thread_id).checkpoint_id)
-    except stored.NoSuchThread:
-        return []
-
-
-@contextmanager
-def graph_for(saver: SQLSaver, thread_id: str) -> Iterator[Graph]:
-    """The graph that resumes a thread. Work that is accepted by the end of the block reaches the user's files."""
-    from routing_graph.cli.isolation import prepare, settle
-
-    try:
-        thread = Thread.load(saver, thread_id)
-        thread.config.require_providers()
-        prepare(thread)
-        yield thread.graph
-        settle(thread)
-    except Exception as error:
-        if hiding.without_keys(str(error)) == str(error):
-            raise
-        raise CommandError(describe(error)) from None
