@@ -1,6 +1,7 @@
 """When a thread works in a scratch worktree, and when that work reaches the user's files."""
 
 import re
+from contextlib import suppress
 from pathlib import PurePath
 
 from routing_graph import journal as j
@@ -74,8 +75,9 @@ def discard(thread: Thread) -> None:
         thread.move(None)
         return
     worktree = _worktree(thread)
-    if left := worktree.left_out():
-        terminal.note(f"Git-ignored files that go with the worktree: {some(left, 20)}.", "dim")
+    with suppress(WorkspaceError):  # its repository may be gone
+        if left := worktree.left_out():
+            terminal.note(f"Git-ignored files that go with the worktree: {some(left, 20)}.", "dim")
     worktree.discard()
     thread.move(None)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from difflib import get_close_matches
 from typing import Any
 
 from rich.cells import chop_cells
@@ -10,7 +11,7 @@ from rich.text import Text
 from routing_graph.cli import terminal
 from routing_graph.journal import Data
 
-COMMAND = re.compile(r"/[a-z]+(\s|$)")  # a path such as /etc/hosts is no command
+_COMMANDS = ("hold", "release", "mode", "cost", "continue", "diff", "apply", "discard", "quit", "exit", "help")
 _PADDING = re.compile(r"[ \n]{40,}|(?: *\n){4,}")
 _QUESTIONS = {
     "approval": "Run it? y, n, e to edit, or say what to do instead: ",
@@ -22,6 +23,12 @@ _QUESTIONS = {
 
 class SlashCommand(Exception):
     """The person typed a command in place of an answer."""
+
+
+def is_slash_command(line: str) -> bool:
+    """A mistyped command counts, so that no model is sent it. A path such as /tmp does not."""
+    word = re.match(r"/([a-z]+)(\s|$)", line)
+    return bool(word and get_close_matches(word[1], _COMMANDS, cutoff=0.75))
 
 
 def show(pause: Data, action: Data) -> None:
@@ -54,6 +61,11 @@ def for_all(pause: Data, **decision: Any) -> Data:
     return {"decisions": [decision for _ in pause["action_requests"]]}
 
 
+def nothing_more(pause: Data) -> Data:
+    """Adds nothing to a budget, so the run goes on only if the budget itself was raised."""
+    return {"decisions": [_edit(action, usd=None, tokens=None) for action in pause["action_requests"]]}
+
+
 def unattended(pause: Data) -> Data:
     """The answer when nobody will ever come: nothing is allowed, and the models go on without it."""
     if pause["kind"] == "question":
@@ -72,7 +84,7 @@ def reply(action: Data, text: str) -> Data:
 
 def _read(prompt: str) -> str:
     line = terminal.ask(prompt)
-    if COMMAND.match(line):
+    if is_slash_command(line):
         raise SlashCommand(line)
     return line
 

@@ -40,7 +40,7 @@ def chat(flags: Flags, thread_id: str | None, db: str | None) -> Exit:
         while True:
             try:
                 if line:
-                    session.command(line) if prompts.COMMAND.match(line) else session.send(line)
+                    session.command(line) if prompts.is_slash_command(line) else session.send(line)
                     session.attend()
             except (CommandError, WorkspaceError) as error:
                 if not terminal.interactive():
@@ -51,7 +51,7 @@ def chat(flags: Flags, thread_id: str | None, db: str | None) -> Exit:
                 return session.report()
             if ledger.request.owed and line:
                 terminal.note("Paused. Type /continue to go on, or a message to change course.", "yellow")
-            elif thread.worktree and line and not ledger.held and not prompts.COMMAND.match(line):
+            elif thread.worktree and line and not ledger.held and not prompts.is_slash_command(line):
                 terminal.note("The worktree is kept: /diff, /apply or /discard.", "yellow")
             try:
                 line = terminal.ask(f"{ledger.held or ''}> ", fresh=False)
@@ -74,7 +74,7 @@ def resume(
         pause = session.pause
         kind = pause.value["kind"] if pause else None
         if action in ("diff", "apply", "discard"):
-            session.on_worktree(action)
+            session.on_worktree(action, as_json=as_json)
             if as_json and action != "diff":
                 session.report()
             return Exit.DONE
@@ -91,6 +91,8 @@ def resume(
             session.decide(pause, {"decisions": [prompts.reply(pause.value["action_requests"][0], message)]})
         elif message is not None:
             session.send(message)
+        elif pause and kind == "budget" and flags.budget:
+            session.decide(pause, prompts.nothing_more(pause.value))
         else:
             session.go_on()
         session.attend()
@@ -150,7 +152,13 @@ def _stored_thread(saver: SQLSaver, thread_id: str, flags: Flags) -> Thread:
     """The thread's own settings, unless options change them."""
     thread = Thread.load(saver, thread_id)
     config = configure(flags, thread.folder) if flags.config else overlay(thread.config, flags)
-    thread.folder, thread.config = folder_of(flags) if flags.folder else thread.folder, config.with_models()
+    folder = folder_of(flags) if flags.folder else thread.folder
+    if thread.worktree and (folder != thread.folder or flags.isolate is False):
+        raise CommandError(
+            f"The thread has a worktree of {thread.folder}, which it cannot leave. "
+            "First resume it with --apply or --discard, and without --no-isolate or --folder."
+        )
+    thread.folder, thread.config = folder, config.with_models()
     return thread
 
 

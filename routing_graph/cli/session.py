@@ -1,7 +1,8 @@
 """One sitting with a thread: sends input, answers its pauses at the prompt, and says how it ended."""
 
 import shlex
-from contextlib import nullcontext
+import sys
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from langgraph.types import Command
@@ -100,6 +101,7 @@ class Session:
                 return
 
     def command(self, line: str) -> None:
+        aside = redirect_stdout(sys.stderr if self._json else sys.stdout)  # JSON has standard output to itself
         try:
             match line.split():
                 case ["/hold", *role] if len(role) < 2:
@@ -109,11 +111,13 @@ class Session:
                 case ["/mode", mode]:
                     self.advance({"mode": mode})
                 case ["/cost"]:
-                    print_bill(costs(self.thread.saver.engine, thread=self.thread.id))
+                    with aside:
+                        print_bill(costs(self.thread.saver.engine, thread=self.thread.id))
                 case ["/continue"]:
                     self.go_on()
                 case ["/diff" | "/apply" | "/discard" as action]:
-                    self.on_worktree(action[1:])
+                    with aside:
+                        self.on_worktree(action[1:])
                 case ["/quit" | "/exit"]:
                     raise SystemExit(self.report())
                 case _:
@@ -130,11 +134,11 @@ class Session:
             else:
                 self._settle()
 
-    def on_worktree(self, action: str) -> None:
+    def on_worktree(self, action: str, *, as_json: bool = False) -> None:
         if action == "diff":
             self.thread.refresh()
             patch = isolation.diff(self.thread)
-            terminal.print_json({"diff": patch}) if self._json else terminal.say(patch or "Nothing has changed.")
+            terminal.print_json({"diff": patch}) if as_json else terminal.say(patch or "Nothing has changed.")
             return
         with self.thread.claimed():
             if action == "apply":

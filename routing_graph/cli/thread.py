@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -17,6 +19,7 @@ from langgraph.graph.state import CompiledStateGraph
 
 from routing_graph import stored
 from routing_graph.checkpointers import SQLSaver
+from routing_graph.checks import CheckResult
 from routing_graph.cli import hiding
 from routing_graph.cli.database import THREADS, require_thread
 from routing_graph.cli.errors import CommandError
@@ -116,6 +119,7 @@ class Thread:
         config = self.config
         if not self.stand_ins:
             config.require_providers()
+        self._require_check_programs()
         profiles: dict[str, Any] = {
             role: replace(section.build(), model=self.stand_ins.get(role, section.model))
             for role, section in config.profiles.items()
@@ -140,6 +144,14 @@ class Thread:
                 raise
             cause = cause.replace("Limits(usd=)", "A budget in dollars")
             raise CommandError(f"{cause} Give its profile a price in routing.yaml.") from None
+
+    def _require_check_programs(self) -> None:
+        """The models would be paid to repair a check that cannot pass. A path may name what they are yet to write."""
+        for program in (command.split()[0] for command in self.config.checks.values()):
+            if re.fullmatch(r"\w[\w.-]*", program) and not shutil.which(program):
+                builtin = self.workspace.check("builtin", f"command -v {program}").run()
+                if not (isinstance(builtin, CheckResult) and builtin.passed):
+                    raise CommandError(f"The check's {program} is not on PATH. Install it, or give its full path.")
 
 
 def _python_path(copy: Path) -> dict[str, str]:

@@ -148,10 +148,22 @@ def _fresh_copy(workspace: Path) -> Iterator[Path]:
 
 
 def _restore(task: Task, folder: Path) -> None:
-    matches = [match for pattern in task.protected for match in task.workspace.glob(pattern)]
-    for original in (path for match in matches for path in (match, *match.rglob("*")) if path.is_file()):
-        copy = folder / original.relative_to(task.workspace)
-        if copy.parent.resolve().is_relative_to(folder):  # never through a link that leads out of the copy
+    """New files go too, since an added conftest.py passes a check as surely as an edited test."""
+    for copy in _protected(task, folder):
+        if _is_inside(copy, folder):
+            copy.unlink()
+    for original in _protected(task, task.workspace):
+        if _is_inside(copy := folder / original.relative_to(task.workspace), folder):
             copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)
-            shutil.copy(original, copy)
+            shutil.copy(original, copy, follow_symlinks=original.is_file())
+
+
+def _protected(task: Task, folder: Path) -> set[Path]:
+    matches = [match for pattern in task.protected for match in folder.glob(pattern)]
+    paths = (path for match in matches for path in (match, *(() if match.is_symlink() else match.rglob("*"))))
+    return {path for path in paths if path.is_file() or path.is_symlink()}
+
+
+def _is_inside(path: Path, folder: Path) -> bool:
+    """A link may lead out of the copy."""
+    return path.parent.resolve().is_relative_to(folder)

@@ -133,6 +133,8 @@ class Worktree:
         """The worktree's files as they are now, as a tree in the store."""
         if not self._top.is_dir():
             raise WorkspaceError(f"The worktree at {self.path} was discarded. Start a new run.")
+        if not self._repository.is_dir():  # the store borrows its objects
+            raise WorkspaceError(f"{self._repository} is gone. Put it back, or copy the work from {self.root}.")
         self._store("add", "--update")
         return self._tree_with(list(expand(self._top, self._store.names("ls-files", "-o", "--exclude-standard"))))
 

@@ -99,10 +99,11 @@ class User:
         done = subprocess.run([script, *arguments], env=self.env | env, text=True, **options)
         return Done(done.returncode, done.stdout, done.stderr)
 
-    def in_terminal(self, *arguments):
+    def in_terminal(self, *arguments, out=None):
         ours, theirs = pty.openpty()
         termios.tcsetwinsize(theirs, (40, 200))
-        return Terminal(ours, theirs, self._start(arguments, [os.ttyname(theirs)] * 3, {}, ()))
+        name = os.ttyname(theirs)
+        return Terminal(ours, theirs, self._start(arguments, [name, out or name, name], {}, ()))
 
     def stored(self):
         """All that the default database holds, decompressed."""

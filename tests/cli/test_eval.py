@@ -10,6 +10,7 @@ from routing_graph.testing import call, close, submit
 from routing_graph.triage import LearnedScorer
 from tests.cli.provider import Failure
 from tests.cli.scripts import CHECK, EDIT, delegate, notes, shell
+from tests.workspace.helpers import write
 
 PREMIUM, MIDDLE, CHEAP = PRESETS["openai"].models
 LINES = '{"id": 7, "task": "고쳐 줘\u2028", "check": "true"}\n\n{"task": "Two", "check": "true", "workspace": "."}\n'
@@ -107,3 +108,11 @@ def test_mistakes_name_their_line(tmp_path, line, expected):
     (path := tmp_path / "tasks.jsonl").write_text(LINES + line)
     with pytest.raises(ConfigError, match=expected):
         load_tasks(path)
+
+
+def test_a_file_that_is_added_among_protected_ones_passes_nothing(cli, provider):
+    write(cli.project, {"tests/real.sh": "false"})
+    tasks = write_tasks(cli, "Pass", check="sh tests/first.sh || sh tests/real.sh", protected=["tests"])
+    provider.script(call("write_file", path="tests/first.sh", content="true"), submit())
+    [result] = cli("eval", tasks, "--only", "fast", "--json").json["results"]
+    assert not result["passed"]

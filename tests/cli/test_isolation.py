@@ -84,3 +84,15 @@ def test_the_coordinator_s_own_writes_are_applied_only_once_checks_pass(cli, pro
         provider.script(EDIT, "Written.")
         done = cli("run", "Update the notes", "--isolate", "--helper", "openai:gpt-6-luna", *checks)
         assert (done.status, notes(cli)) == (status, text)
+
+
+def test_a_kept_worktree_is_not_left_behind_by_an_option_or_a_move(cli, provider):
+    provider.script(delegate(), EDIT, submit(), close(outcome="cancelled", reason="Wrong."))
+    thread = cli("run", "Update the notes", "--isolate", "--json").json["thread"]
+    for options in (["--no-isolate"], ["-C", cli.home]):
+        assert "--apply or --discard" in cli("resume", thread, "Try again", *options).error
+    cli.project = cli.project.rename(cli.home / "moved")
+    assert "project is gone. Put it back, or copy the work from" in cli("resume", thread, "--apply").error
+    assert cli("resume", thread, "--discard").status == 0
+    provider.script(*work(EDIT))
+    assert (cli("resume", thread, "Try again", "-C", ".", "--no-isolate").status, notes(cli)) == (0, "new\n")

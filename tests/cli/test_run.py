@@ -129,3 +129,17 @@ def test_text_from_models_and_tools_stays_text(cli, provider):
         assert not {"\x1b]", "\x07", "\x9b", "\u202e", "\r", "😄"} & {
             text[at : at + size] for text in (each.out, each.err) for at in range(len(text)) for size in (1, 2)
         }
+
+
+def test_a_larger_budget_takes_up_a_run_that_paused_at_the_old_one(cli, provider):
+    provider.script(*work(EDIT))
+    thread = cli("run", "Update the notes", "--budget", "0.001", "--json").json["thread"]
+    assert (cli("resume", thread, "--budget", "0.002").status, len(provider.requests)) == (3, 1)
+    assert (cli("resume", thread, "--budget", "1").status, notes(cli)) == (0, "new\n")
+
+
+def test_a_check_whose_program_is_missing_is_refused_before_any_model_is_called(cli, provider):
+    assert "pytets is not on PATH" in cli("run", "Update the notes", "--check", "pytets -q").error
+    assert not provider.requests
+    provider.script("Hello.")
+    assert cli("run", "Hi", "--check", "cd . && true", "--check", "A=1 true", "--check", "./made-later").status == 0

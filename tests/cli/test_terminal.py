@@ -1,5 +1,6 @@
 """chat and run, in a real terminal."""
 
+import json
 import threading
 import time
 
@@ -135,3 +136,15 @@ def test_an_answer_is_refused_once_another_process_has_answered(cli, provider):
     late.type("y\r")
     assert late.wait() == 1 and "answered elsewhere" in late.text
     assert not (cli.project / "second").exists()
+
+
+def test_a_path_is_an_answer_and_commands_stay_out_of_the_json(cli, provider):
+    provider.script(call("ask_user", question="Which folder?"), "Noted.")
+    (out := cli.home / "out.json").touch()
+    run = cli.in_terminal("run", "Tidy up", "--isolate", "--json", out=out)
+    run.answer("Your answer: ", "/cost")
+    assert "Tokens in" in run.answer("Your answer: ", "/diff")
+    assert "Nothing has changed" in run.answer("Your answer: ", "/cots")
+    assert "/release" in run.answer("Your answer: ", "/tmp")
+    assert run.wait() == 0 and json.loads(out.read_text())["answer"] == "Noted."
+    assert "answered: /tmp" in provider.requests[1].text
