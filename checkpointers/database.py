@@ -9,7 +9,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
@@ -31,6 +31,7 @@ POSTGRES_PASSING = {None, "40001", "40P01", "53300", "57P01", "57P02", "57P03"}
 MYSQL_PASSING = {1040, 1053, 1205, 1213, 1927, 2003, 2006, 2013}
 
 _jitter = random.SystemRandom()
+_forking = threading.local()
 _open: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -43,7 +44,8 @@ class Database:
         self.name = self.engine.name
         self.driver = self.engine.dialect.loaded_dbapi
         self.reached = False  # until then a failure to connect is a wrong URL, and not worth a wait
-        self._may_keep = self._owned and not engines.in_memory(self.engine.url)
+        self._in_memory = engines.in_memory(self.engine.url)
+        self._may_keep = self._owned and not self._in_memory
         engines.prepare(self.engine)
         self._start()
         _open.add(self)
@@ -56,8 +58,20 @@ class Database:
         self.write_lock: AbstractContextManager[Any] = threading.Lock() if self.name == "sqlite" else nullcontext()
         self._read_lock = self.write_lock if isinstance(self.engine.pool, sa.StaticPool) else nullcontext()
 
+    def before_fork(self, held: ExitStack) -> None:
+        """A child that inherits an open SQLite file believes that it holds the parent's locks, and takes none.
+
+        The parent would then delete the log on closing, and with it all that the child writes from then on.
+        """
+        if self.name == "sqlite" and not self._in_memory:
+            held.enter_context(self.write_lock)
+            held.enter_context(self._kept_lock)
+            self._drop_kept()
+            self.engine.dispose()
+
     def after_fork(self) -> None:
-        self.engine.dispose(close=False)
+        if not self._in_memory:
+            self.engine.dispose(close=False)
         self._start()
 
     def close(self) -> None:
@@ -195,10 +209,16 @@ class Database:
         return f"Database {url.set(query={}).render_as_string(hide_password=True)} failed: {reason}"
 
 
+def _before_fork() -> None:
+    _forking.held = ExitStack()
+    for database in sorted(_open, key=id):  # locks are always taken in the same order
+        database.before_fork(_forking.held)
+
+
 def _after_fork() -> None:
     for database in _open:
         database.after_fork()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
+    os.register_at_fork(before=_before_fork, after_in_parent=lambda: _forking.held.close(), after_in_child=_after_fork)

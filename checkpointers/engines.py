@@ -54,6 +54,8 @@ def check(engine: object) -> sa.Engine:
         raise ValueError(f"SQLSaver cannot use a {engine.name}+{engine.driver} engine. Use one of {supported}.")
     if isinstance(engine.pool, sa.SingletonThreadPool):
         raise ValueError("This engine gives each thread its own in-memory database. Pass the URL 'sqlite://' instead.")
+    if engine.get_execution_options().get("schema_translate_map"):  # statements run on the driver would ignore it
+        raise ValueError("SQLSaver cannot follow a schema_translate_map. Set the connection's search_path instead.")
     return engine
 
 

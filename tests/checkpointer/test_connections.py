@@ -145,6 +145,12 @@ def test_the_callers_engine_is_used_and_left_as_it_was(url):
     engine.dispose()
 
 
+def test_an_engine_that_translates_schemas_is_refused(tmp_path):
+    engine = sa.create_engine(f"sqlite:///{tmp_path}/runs.db").execution_options(schema_translate_map={None: "tenant"})
+    with pytest.raises(ValueError, match="search_path"):
+        SQLSaver(engine)
+
+
 async def test_an_in_memory_database_is_shared_by_all_threads():
     async with SQLSaver("sqlite://") as saver:
         await chat(saver).ainvoke({"messages": [("user", "hi")]}, thread())

@@ -1,5 +1,6 @@
 """Races and crashes, between real processes."""
 
+import multiprocessing
 import os
 import random
 import sqlite3
@@ -178,3 +179,38 @@ def test_a_forked_worker_shares_no_connection_with_its_parent(saver):
     say(graph, "meanwhile", thread("2"))
     os.waitpid(child, 0)
     assert texts(graph) == exchanges("parent", "child")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("own_engine", [False, True])
+def test_a_forked_worker_loses_nothing_when_its_parent_closes_the_file(tmp_path, own_engine):
+    url, forking = f"sqlite:///{tmp_path}/runs.db", multiprocessing.get_context("fork")
+    saver, barrier = SQLSaver(sa.create_engine(url) if own_engine else url), forking.Barrier(2, timeout=30)
+    graph = chat(saver)
+
+    def work():
+        say(graph, "before")
+        barrier.wait()
+        barrier.wait()
+        say(graph, "after")
+
+    say(graph, "parent")
+    child = forking.Process(target=work)
+    child.start()
+    barrier.wait()
+    saver.close()
+    saver.engine.dispose()
+    barrier.wait()
+    child.join()
+    with SQLSaver(url) as reopened:
+        assert texts(chat(reopened)) == exchanges("parent", "before", "after")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_worker_has_a_copy_of_an_in_memory_database():
+    with SQLSaver("sqlite://") as saver:
+        say(chat(saver), "parent")
+        child = multiprocessing.get_context("fork").Process(target=lambda: os._exit(len(texts(chat(saver)))))
+        child.start()
+        child.join()
+        assert child.exitcode == 2
