@@ -70,6 +70,7 @@ class Site:
         return _page(
             "inbox",
             asked=asked,
+            effects=self._source.effects,
             titles={each.thread_id: stored.title(self._saver, each.thread_id) for each in asked},
             count=waiting[0],
             version=str(waiting),
@@ -103,6 +104,7 @@ class Site:
             version=_version(running, thread.position),
             failure=self._runs.failure(thread_id, thread.position.checkpoint_id),
             profiles=self._source.profiles,
+            effects=self._source.effects,
         )
 
     def cost(self, request: Request) -> Response:

@@ -8,4 +8,5 @@ from routing_graph.review.thread import read_thread
 def thread_html(saver: SQLSaver, thread_id: str) -> str:
     """Raises `LookupError` if there is no such thread."""
     thread = read_thread(saver, thread_id)
-    return render("thread", thread=thread, live=False, whole=True, status=thread.position.status, failure="")
+    status = thread.position.status
+    return render("thread", thread=thread, live=False, whole=True, status=status, failure="", effects={})

@@ -4,9 +4,9 @@ import importlib
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, get_args
@@ -14,7 +14,9 @@ from typing import Any, get_args
 from langgraph.pregel import Pregel
 
 from routing_graph.checkpointers import SQLSaver
+from routing_graph.effects import Effects
 from routing_graph.journal import Role
+from routing_graph.nodes.shell import Shell
 
 Graph = Pregel[Any, Any, Any, Any]
 ROLES: tuple[str, ...] = get_args(Role)
@@ -32,6 +34,7 @@ class Source:
     begin: Callable[[str, Any], AbstractContextManager[tuple[Graph, Any]]]
     context_for: Callable[[str], Any] | None = None
     profiles: tuple[str, ...] = ROLES  # those that can be held
+    effects: Mapping[str, Effects] = field(default_factory=dict)  # by tool, to find a file that a call would replace
 
     @classmethod
     def of(cls, graph: Graph, context_for: Callable[[str], Any] | None = None) -> "Source":
@@ -41,7 +44,9 @@ class Source:
                 f'{type(graph.checkpointer).__name__}. Build it with checkpointer=SQLSaver("sqlite:///runs.db").'
             )
         profiles = tuple(role for role in ROLES if role in graph.nodes)
-        return cls(graph.checkpointer, lambda _, given: nullcontext((graph, given)), context_for, profiles)
+        human = graph.nodes["human"].bound if "human" in graph.nodes else None
+        effects = human.setup.rules.effects if isinstance(human, Shell) else {}
+        return cls(graph.checkpointer, lambda _, given: nullcontext((graph, given)), context_for, profiles, effects)
 
 
 def load_source(spec: str, default_saver: Callable[[], SQLSaver]) -> Source:

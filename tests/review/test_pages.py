@@ -16,6 +16,7 @@ from routing_graph.review.diffs import diff_of
 from routing_graph.review.export import thread_html
 from routing_graph.review.rendering import usd
 from routing_graph.review.thread import read_thread
+from routing_graph.templates import create_coding_agent
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.checkpointer.databases import BACKENDS, empty_database
 from tests.review.site import Page, Site
@@ -188,3 +189,22 @@ def test_a_diff_holds_both_texts(old, new, times):
     lines = diff_of({"old_text": old, "new_text": new}).lines
     assert "\n".join(line for kind, line in lines if kind != "ins") == old
     assert "\n".join(line for kind, line in lines if kind != "del") == new
+
+
+def test_a_write_that_awaits_approval_is_compared_with_the_file_that_it_replaces(saver, tmp_path):
+    (root := tmp_path / "project").mkdir()
+    (root / "a.txt").write_bytes(b"kept\r\nold\r\n")
+    (tmp_path / "outside.txt").write_text("private")
+    writes = [call("write_file", path=path, content="kept\nnew\n") for path in ("a.txt", "../outside.txt", "b.txt")]
+    graph = create_coding_agent(
+        ScriptedModel(assign()),
+        root,
+        executor=ScriptedModel(writes),
+        interrupt_on={"write_file": True},
+        checkpointer=saver,
+    )
+    graph.invoke({"messages": [("user", "Go")]}, stored.config_of("t"))
+    with Site(saver, graph) as site:
+        for page in (site.page(), site.thread()):
+            assert "<span>kept</span><del>old</del><ins>new</ins>" in page.html
+            assert "b.txt (the whole file" in page.text and "private" not in page.text
