@@ -33,13 +33,18 @@ WRITE = Insert(writes)
 SPECIAL_WRITE = Insert(writes, ("revision", "writer", "body"))
 LINEAGE = Insert(schema.lineage, ("data",))
 
-_FAMILY = sa.select(*checkpoints.c["id", "parent_id", "revision"]).where(
+_FAMILY = sa.select(*checkpoints.c["id", "parent_id", "revision", "hidden"]).where(
     reading.in_namespace(checkpoints),
     sa.or_(
         checkpoints.c.id == sa.bindparam("id"),
         checkpoints.c.id == sa.bindparam("parent"),
         sa.and_(checkpoints.c.parent_id == sa.bindparam("parent"), checkpoints.c.hidden == 0),
     ),
+)
+_RIVALS = sa.select(checkpoints.c.revision).where(
+    reading.in_namespace(checkpoints),
+    checkpoints.c.revision > sa.bindparam("since"),
+    checkpoints.c.writer != sa.bindparam("token"),
 )
 _TASK = sa.select(*writes.c["slot", "revision", "writer", "body"]).where(
     reading.in_namespace(writes),
@@ -108,16 +113,22 @@ class Writer:
     ) -> bool:
         """Raise unless the checkpoint may be added. True if it is not stored yet."""
         at = Address.of(config)
+        run = self._memory.run(config, at)
 
-        def read(reader: Reader) -> tuple[Sequence[Any], list[reading.Loaded]]:
+        def read(reader: Reader) -> tuple[list[Any], list[Any], list[reading.Loaded]]:
             if (head := reading.sync(reader, thread)) is None:
-                return [], []
+                return [], [], []
             where = {"thread": head.thread, "namespace": at.namespace, "id": new_id, "parent": at.checkpoint_id}
             cold = at.checkpoint_id and at.namespace not in thread.loaded
             parent = reading.load(reader, thread, at.namespace, [at.checkpoint_id]) if cold else []
-            return reader.rows(_FAMILY, **where), parent
+            family = reader.rows(_FAMILY, **where)
+            siblings = [row for row in family if row.parent_id == at.checkpoint_id]
+            if run and not any(row.id == at.checkpoint_id and not row.hidden for row in family):
+                # A prune may have taken the parent and its child. Whatever others have added since stands for that.
+                siblings += reader.rows(_RIVALS, **where, since=run.since, token=run.token)
+            return family, siblings, parent
 
-        family, parent = self._database.snapshot(read)
+        family, siblings, parent = self._database.snapshot(read)
         if parent:  # decoding it teaches the memory which values are stored already
             reading.build(thread, serde, parent[0], at.namespace)
         ids = {row.id for row in family}
@@ -125,8 +136,7 @@ class Writer:
             return False
         if at.checkpoint_id and at.checkpoint_id not in ids and _needs_ancestors(metadata):
             raise _deleted(f"Checkpoint {at.checkpoint_id} of thread {at.thread_id!r}")
-        siblings = [row.revision for row in family if row.parent_id == at.checkpoint_id]
-        if siblings and not _is_fork(config, at, metadata, self._memory.run(config, at), min(siblings)):
+        if siblings and not _is_fork(config, at, metadata, run, min(row.revision for row in siblings)):
             raise _overtaken(at)
         return True
 

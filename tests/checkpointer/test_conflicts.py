@@ -128,3 +128,26 @@ def test_a_thread_pruned_under_a_run_loses_nothing(saver, other, channel):
     say(chat(saver, channel), "a" * 200)
     say(overtaken_by(saver, lambda: other.prune(["1"]), channel), "b", durability="sync")
     assert texts(chat(other, channel)) == exchanges("a" * 200, "b")
+
+
+@both_channels
+@pytest.mark.parametrize("durability", ["async", "exit"])
+@pytest.mark.parametrize("earlier", [[], ["a"]])
+@pytest.mark.parametrize("pruned", [False, True])
+def test_an_overtaken_run_is_refused_even_if_its_rival_pruned(saver, other, channel, durability, earlier, pruned):
+    rival = chat(other, channel)
+    for text in earlier:
+        say(rival, text)
+
+    def read_and_be_overtaken(config):
+        del saver.get_tuple
+        found = saver.get_tuple(config)
+        Context().run(say, rival, "b", durability=durability)
+        Context().run(say, rival, "c", durability=durability)
+        other.prune(["1"] if pruned else [])
+        return found
+
+    saver.get_tuple = read_and_be_overtaken
+    with pytest.raises(ConflictError):
+        say(chat(saver, channel), "late", durability=durability)
+    assert texts(rival) == exchanges(*earlier, "b", "c")
