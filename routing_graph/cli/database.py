@@ -9,11 +9,11 @@ from typing import Any
 import sqlalchemy as sa
 from langchain_core.runnables import RunnableConfig
 from langgraph.store.base import GetOp, Item
+from platformdirs import user_data_path
 
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.cli.errors import CommandError, describe
 from routing_graph.cli.hiding import protect
-from routing_graph.cli.trust import data_folder
 
 THREADS = ("routing-graph", "cli", "threads")  # the store's namespace for what the command line keeps of each
 
@@ -25,6 +25,16 @@ class Saver(SQLSaver):
         """LangGraph stores a step's error, and a provider's error may quote the key."""
         kept = [(name, CommandError(describe(it)) if isinstance(it, Exception) else it) for name, it in writes]
         super().put_writes(config, kept, task_id, task_path)
+
+
+def data_folder() -> Path:
+    folder = user_data_path("routing-graph", appauthor=False)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def lock_file(thread: str) -> Path:
+    return data_folder() / "locks" / thread
 
 
 def open_saver(url: str | None, *, create: bool = False) -> SQLSaver:

@@ -6,9 +6,9 @@ from pathlib import PurePath
 
 from routing_graph import journal as j
 from routing_graph.cli import terminal
+from routing_graph.cli.database import data_folder
 from routing_graph.cli.errors import CommandError
 from routing_graph.cli.thread import Thread
-from routing_graph.cli.trust import data_folder
 from routing_graph.ledger import Ledger
 from routing_graph.triage import triage
 from routing_graph.workspace import WorkspaceError, Worktree

@@ -8,7 +8,7 @@ from langgraph.store.base import PutOp
 
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.cli import terminal
-from routing_graph.cli.database import THREADS, records, require_thread
+from routing_graph.cli.database import THREADS, lock_file, records, require_thread
 from routing_graph.cli.errors import CommandError
 from routing_graph.workspace.errors import some
 
@@ -33,6 +33,8 @@ def prune(saver: SQLSaver, named: list[str], days: float | None, agreed: bool, d
             raise CommandError(f"Nothing was deleted. Pass --yes to delete {count}.")
         saver.prune(doomed, strategy="delete")
         saver.store.batch([PutOp(THREADS, thread, None) for thread in doomed if thread in own])
+        for thread in own.keys() - kept:
+            lock_file(thread).unlink(missing_ok=True)
     if as_json:
         terminal.print_json({"would_delete" if dry_run else "deleted": doomed, "kept": kept})
         return

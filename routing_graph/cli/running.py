@@ -7,7 +7,7 @@ from tempfile import mkdtemp
 
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.cli import prompts, terminal
-from routing_graph.cli.database import open_saver
+from routing_graph.cli.database import data_folder, open_saver
 from routing_graph.cli.errors import CommandError, Exit, describe
 from routing_graph.cli.hearing import MAX_MESSAGE
 from routing_graph.cli.options import DB_VARIABLE, Flags
@@ -15,7 +15,6 @@ from routing_graph.cli.reports import print_bill
 from routing_graph.cli.session import Session
 from routing_graph.cli.settings import configure, folder_of, overlay
 from routing_graph.cli.thread import Thread
-from routing_graph.cli.trust import data_folder
 from routing_graph.config import PRESETS, Config, is_installed, keyed_provider
 from routing_graph.queries import costs
 from routing_graph.workspace import WorkspaceError

@@ -16,6 +16,7 @@ from routing_graph.cli.hiding import without_passwords
 from routing_graph.cli.progress import Progress
 from routing_graph.cli.reports import print_bill, spend_line
 from routing_graph.cli.thread import Thread
+from routing_graph.ledger import Ledger
 from routing_graph.metrics import Spend
 from routing_graph.queries import costs
 from routing_graph.workspace import ApplyConflict, WorkspaceError, Worktree
@@ -154,9 +155,8 @@ class Session:
         request, answer = ledger.request, ledger.request.answer
         if not ledger.history:
             return Exit.STOPPED if self._stopped else Exit.DONE
-        events = [event for event, _ in ledger.history if event.at >= request.began.at]
+        events = _latest(ledger)
         spend = Spend.of([event for event in events if isinstance(event, j.Spent)])
-        changed = sorted({path for event in events if isinstance(event, j.Result) for path in event.paths})
         kept = thread.worktree if thread.worktree and thread.worktree.exists() else None
         unapplied = bool(kept and not request.owed and isolation.diff(thread))
         failed = answer and (answer.by == "runtime" or (answer.note and answer.completion == "candidate"))
@@ -172,17 +172,20 @@ class Session:
                     "completion": answer and answer.completion,
                     "route": request.route,
                     "spend": spend,
-                    "changed": changed,
+                    "changed": _changed(events),
                     "applied": self._applied,
                     "worktree": kept and Worktree(kept).root,
                     "pause": pause and pause.value,
                     "resume": self.hint(),
                 }
             )
-        if changed and not thread.worktree and not self._applied:
+        # What came before `since` was applied or discarded with a worktree.
+        if not thread.worktree and (changed := _changed(_latest(ledger, thread.since))):
             terminal.note(f"Changed: {some(changed, 20)}.")
         state = f"{answer.completion}; " if answer and not request.owed else ""
-        terminal.note(f"Thread {thread.id}: {state}{spend_line(spend)}", "dim")
+        total = Spend.of([event for event, _ in ledger.history if isinstance(event, j.Spent)])
+        in_all = f" for this request. In all: {spend_line(total)}" if total.calls > spend.calls else ""
+        terminal.note(f"Thread {thread.id}: {state}{spend_line(spend)}{in_all}", "dim")
         if kept:
             terminal.note(f"The worktree is kept in {Worktree(kept).root}", "yellow")
         if kept and not request.owed:
@@ -201,3 +204,12 @@ class Session:
             prompts.show(pause, action)
         how = '"your answer"' if pause["kind"] == "question" else "--approve (or --reject)"
         terminal.note(f"Paused. To go on: {self.hint()} {how}", "yellow")
+
+
+def _latest(ledger: Ledger, since: int = 0) -> list[j.Event]:
+    """The events of the latest request."""
+    return [event for event, _ in ledger.history[since:] if event.at >= ledger.request.began.at]
+
+
+def _changed(events: list[j.Event]) -> list[str]:
+    return sorted({path for event in events if isinstance(event, j.Result) for path in event.paths})

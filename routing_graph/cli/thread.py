@@ -21,9 +21,8 @@ from routing_graph import stored
 from routing_graph.checkpointers import SQLSaver
 from routing_graph.checks import CheckResult
 from routing_graph.cli import hiding
-from routing_graph.cli.database import THREADS, require_thread
+from routing_graph.cli.database import THREADS, lock_file, require_thread
 from routing_graph.cli.errors import CommandError
-from routing_graph.cli.trust import data_folder
 from routing_graph.config import Config, TriageSection
 from routing_graph.ledger import Ledger
 from routing_graph.profiles import Limits
@@ -68,7 +67,7 @@ class Thread:
     def claimed(self) -> Iterator[None]:
         """Keeps this user's other processes out. The saver would let one take over from a command that still runs."""
         try:
-            lock = FileLock(data_folder() / "locks" / self.id).acquire(blocking=False)
+            lock = FileLock(lock_file(self.id)).acquire(blocking=False)
         except Timeout:
             raise CommandError("Another process is running this thread, so nothing was done. Let it finish.") from None
         with lock:

@@ -4,25 +4,15 @@ import hashlib
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from platformdirs import user_data_path
 
 from routing_graph.cli import terminal
+from routing_graph.cli.database import data_folder
 from routing_graph.cli.errors import CommandError
+from routing_graph.config import PRESETS, Config
 from routing_graph.profiles import Limits
 
-if TYPE_CHECKING:
-    from routing_graph.config import Config
 
-
-def data_folder() -> Path:
-    folder = user_data_path("routing-graph", appauthor=False)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
-
-
-def require_trust(path: Path, config: "Config", own: "Config", *, granted: bool) -> None:
+def require_trust(path: Path, config: Config, own: Config, *, granted: bool) -> None:
     """`own` is the user's config without the file. Any change to what the file may do is asked about again."""
     usual = set(_powers(own))
     powers = [power for power in dict.fromkeys(_powers(config)) if power not in usual]
@@ -43,9 +33,7 @@ def require_trust(path: Path, config: "Config", own: "Config", *, granted: bool)
     mark.touch()
 
 
-def _powers(config: "Config") -> Iterator[str]:
-    from routing_graph.config import PRESETS
-
+def _powers(config: Config) -> Iterator[str]:
     for provider, server in config.servers():
         if server.base_url or server.api_key_env:
             key = server.api_key_env or (provider in PRESETS and f"your {provider} key")

@@ -96,3 +96,10 @@ def test_a_kept_worktree_is_not_left_behind_by_an_option_or_a_move(cli, provider
     assert cli("resume", thread, "--discard").status == 0
     provider.script(*work(EDIT))
     assert (cli("resume", thread, "Try again", "-C", ".", "--no-isolate").status, notes(cli)) == (0, "new\n")
+
+
+def test_discarded_changes_are_not_reported_as_made(cli, provider):
+    provider.script(*work(EDIT, shell("true")))
+    thread = cli("run", "Update the notes", "--isolate", "--json").json["thread"]
+    assert cli("resume", thread, "--discard").status == 0
+    assert "notes.txt" not in cli("resume", thread, "--approve").err and notes(cli) == "old\n"

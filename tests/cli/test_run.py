@@ -143,3 +143,10 @@ def test_a_check_whose_program_is_missing_is_refused_before_any_model_is_called(
     assert not provider.requests
     provider.script("Hello.")
     assert cli("run", "Hi", "--check", "cd . && true", "--check", "A=1 true", "--check", "./made-later").status == 0
+
+
+def test_a_chat_ends_with_the_cost_of_all_its_requests(cli, provider):
+    provider.otherwise = "Hello."
+    assert "1 model call, 1,100 tokens for this request. In all: $0.0240, 2" in cli("chat", stdin="Hi\nHi again\n").err
+    assert cli("prune", "--older-than", "0", "--yes").status == 0
+    assert not list((cli.data / "locks").iterdir())
