@@ -143,6 +143,8 @@ class Terminal:
         return before
 
     def type(self, keys):
+        if keys == "\x03":  # readline misses a signal that falls between its prompt and its wait for a key
+            time.sleep(0.3)
         os.write(self._ours, keys.encode())
 
     def answer(self, prompt, line):
