@@ -100,9 +100,9 @@ class Decoder:
         content = self._items[item]
         if content[0] == MESSAGE:
             # Validating a message again costs several times more than copying the fields that passed before.
-            _, kind, given, fields = content
+            _, kind, given, scalars, containers = content
             message = kind.__new__(kind)
-            _set(message, "__dict__", ormsgpack.unpackb(fields))
+            _set(message, "__dict__", scalars | ormsgpack.unpackb(containers))
             _set(message, "__pydantic_fields_set__", set(given))
             _set(message, "__pydantic_extra__", {})
             _set(message, "__pydantic_private__", None)
@@ -129,7 +129,10 @@ def _ready_to_copy(value: Any) -> tuple[Any, ...] | None:
     given = _field_sets[kind]
     if value.__pydantic_extra__ != {} or value.__pydantic_private__ or value.__pydantic_fields_set__ != given:
         return None
+    # Copies share what cannot be edited, such as the text.
+    containers = {name: field for name, field in value.__dict__.items() if field is not None and type(field) is not str}
     try:
-        return MESSAGE, kind, given, ormsgpack.packb(value.__dict__, option=EXACT)
+        packed = ormsgpack.packb(containers, option=EXACT)
     except ormsgpack.MsgpackEncodeError:  # a field holds more than plain data
         return None
+    return MESSAGE, kind, given, value.__dict__ | dict.fromkeys(containers), packed

@@ -13,7 +13,7 @@ from routing_graph.checkpointers.memory import Prefix, ThreadMemory
 from routing_graph.checkpointers.nodes import Node
 
 SMALL = 96  # bytes; a smaller value costs less to repeat than to give a row
-WHOLE_DICT = 1024  # bytes; a smaller dict is not taken apart
+WHOLE_DICT = 1024  # bytes; a smaller dict of few keys is not taken apart
 RECORD_KEYS = 16
 MAX_DEPTH = 4  # of the path to a value: namespace, channel, key, key
 SHORT = 8  # elements; a shorter list is quick to compare one by one
@@ -46,11 +46,12 @@ class Encoder:
             return [nodes.SNAPSHOT, self.encode(value.value, path)]
         if kind is list and (len(value) > SHORT or any(len(image(e) or b"") >= SMALL for e in value)):
             return self._sequence(nodes.LIST, value.copy(), path)
+        splits = kind is dict and self._split_dicts and len(path) < MAX_DEPTH
+        if splits and len(value) > RECORD_KEYS:
+            return self._sequence(nodes.MAP, [{key: entry} for key, entry in value.copy().items()], path)
         picture = image(value)
-        if kind is dict and self._split_dicts and len(path) < MAX_DEPTH and len(picture or b"") >= WHOLE_DICT:
+        if splits and len(picture or b"") >= WHOLE_DICT:
             entries = value.copy()
-            if len(entries) > RECORD_KEYS:
-                return self._sequence(nodes.MAP, [{key: entry} for key, entry in entries.items()], path)
             keys = self._serde.dumps_typed(dict.fromkeys(entries))
             return [nodes.RECORD, keys, *(self.encode(entry, (*path, key)) for key, entry in entries.items())]
         if picture is not None and len(picture) < SMALL:
