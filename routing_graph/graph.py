@@ -122,7 +122,8 @@ def _wire(builder: StateGraph[Any, Any, Any, Any], setup: Setup) -> None:
         "experience": [END],
     }
     for name, body in bodies.items():
-        builder.add_node(name, Node(name, setup, builder.channels, body))
+        labels = {"profile": name if name in rules.profiles else "runtime", "unit": None, "assignment": None}
+        builder.add_node(name, Node(name, setup, builder.channels, body), metadata=labels)
         targets = sorted({way for way in (*ways[name], "intake") if way in (*bodies, "human", END)})
         builder.add_conditional_edges(name, Edge(setup, targets), targets)
     builder.add_node("human", Human(setup))

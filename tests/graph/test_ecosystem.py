@@ -245,6 +245,13 @@ async def test_tokens_and_events_stream_without_subgraphs(asynchronous):
     assert all(list(value) == ["messages"] for value in values)
 
 
+def test_an_answer_that_arrives_whole_is_labelled_too():
+    graph = Thread([assign(), close()], [["Hm.", WRITE], submit()], checked=True).graph
+    chunks = graph.stream(HELLO, CONFIG, stream_mode="messages")
+    spoken = [(chunk.text, about["profile"], about["assignment"]) for chunk, about in chunks if chunk.text]
+    assert spoken == [("Hm.", "executor", "a1"), ("Done.", "runtime", None)]
+
+
 def test_traces_carry_profile_unit_and_assignment():
     class Tracer(BaseCallbackHandler):
         def on_tool_start(self, serialized, input_str, metadata, **rest):
