@@ -11,7 +11,7 @@ from routing_graph.journal import Data, plain
 from routing_graph.ledgers import open_ledger
 from routing_graph.nodes.intake import has_input
 from routing_graph.nodes.shell import Shell
-from routing_graph.parents import is_stale
+from routing_graph.parents import erase_bare_answer, is_stale
 
 
 class Human(Shell):
@@ -24,9 +24,10 @@ class Human(Shell):
         try:
             if pause:
                 answer = interrupt(pauses.payload(pause))
-                stale = await is_stale(io, config, answer)
+                stale = await is_stale(io, config)
                 passed["human_answer"] = {"pause": pause.id, "value": plain(answer), "stale": stale}
         except GraphInterrupt:
             if not steered:
+                await erase_bare_answer(io, config)
                 raise
         return passed

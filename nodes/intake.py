@@ -43,7 +43,7 @@ async def take_in(visit: Visit) -> None:
         if rules.learns and ledger.request.answer and not ledger.request.learned:
             await remember(visit, may_ask=False)
     if heard and ledger.seen.keys() - {j.plain(message.id) for message in visit.conversation}:
-        ledger.record([j.Forgotten()])
+        ledger.record(arrivals.forget(ledger))
         heard = unheard(visit.conversation, ledger.seen)
     ledger.record(arrivals.arrive(ledger, rules, heard, controls, started))
     if ending:
@@ -59,7 +59,7 @@ def _take_answer(visit: Visit) -> j.Data:
         return {}
     try:
         if answer["stale"] or (visit.run and visit.run == ledger.answering_run):
-            raise pauses.BadAnswer("That answer was already given, to an earlier question. This is a new one.")
+            raise pauses.BadAnswer("That answer was for an earlier pause. Key this one's answer by its interrupt id.")
         reply = read_reply(visit.rules, ledger.pause, answer["value"])
     except pauses.BadAnswer as problem:
         ledger.record([pauses.asked_again(ledger.pause, str(problem))])

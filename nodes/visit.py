@@ -14,7 +14,7 @@ from langgraph.types import Command
 
 from routing_graph.conversation import merge
 from routing_graph.gates import describe
-from routing_graph.internals import saver_of
+from routing_graph.internals import is_keyed, saver_of
 from routing_graph.io import Async
 from routing_graph.journal import Data, Turn
 from routing_graph.ledger import Ledger
@@ -44,9 +44,9 @@ class Visit:
 
     @property
     def run(self) -> str | None:
-        """The id that a server gives a run, and keeps when it retries it."""
+        """The id that a server gives a run, and keeps when it retries it. Keyed answers are safe without it."""
         run = self.config["configurable"].get("run_id")
-        return str(run) if run else None
+        return str(run) if run and not is_keyed(self.config) else None
 
     @property
     def conversation(self) -> list[BaseMessage]:

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from routing_graph import journal as j
-from routing_graph.facts import effects, progress, standing
+from routing_graph.facts import effects, progress, recap, standing
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
 from routing_graph.profiles import choose
 from routing_graph.protocol.results import UNCERTAIN, result
 from routing_graph.rules import Rules
 from routing_graph.triage import ROUTES, triage
+from routing_graph.views.framing import quote
 
 CONTROLS = ("hold", "mode", "route", "mark")
 MARKS = ("human-approved", "published", "deployed")
@@ -55,6 +56,18 @@ def interrupt(ledger: Ledger, rules: Rules, why: str, started: Collection[str] =
         if work.phase != "idle":
             yield j.Moved(desk=work.id, to="paused", reason=why)
             yield j.Note(text=progress(work))
+
+
+def forget(ledger: Ledger) -> Iterator[Event]:
+    """Starts every view anew, and tells the coordinator what it still has to deal with."""
+    yield j.Forgotten()
+    lines = []
+    for work in ledger.unit.assignments[-3:] if ledger.unit else ():
+        lines += [recap(work), *effects(work.calls)]
+    if ledger.pause and ledger.pause.kind == "question":
+        lines.append(f"You had asked: {quote(ledger.pause.request['action_requests'][0]['description'], 2_000)}")
+    if lines:
+        yield j.Note(text="\n".join(["Earlier history has left your view. Recover any result by its ref.", *lines]))
 
 
 def arrive(

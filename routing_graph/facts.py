@@ -75,6 +75,11 @@ def progress(work: Assignment) -> str:
     return "\n".join(lines)
 
 
+def recap(work: Assignment) -> str:
+    reports = [f"Its report: {quote(delivery.report, 4_000)}" for delivery in work.deliveries]
+    return "\n".join([f"The contract of {work.id}: {quote(work.assigned.contract, 4_000)}", *reports])
+
+
 def standing(ledger: Ledger, rules: Rules) -> str:
     """What the coordinator is responsible for."""
     lines = [f"Mode: {rules.mode(ledger.mode)}."]

@@ -31,7 +31,7 @@ def decide(ledger: Ledger, rules: Rules) -> Events | Step:
     if ledger.pause:
         return Wait(ledger.pause) if rules.durable else _in_place_of(ledger, rules, ledger.pause)
     if orphan := next((desk for desk in ledger.active if desk.record and not rules.knows(desk.record)), None):
-        return [rules.rebind(orphan, rules.resolve(orphan.profile, orphan.model.task_class), "decision")]
+        return [rules.rebind(orphan, rules.successor(orphan.model), "decision")]
     if proposing := next((desk for desk in ledger.active if desk.proposed), None):
         return Screen(proposing)
     if calls := _open_calls(ledger, rules):

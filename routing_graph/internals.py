@@ -1,5 +1,6 @@
 """Every use of a private LangGraph or LangChain hook. tests/test_internals.py pins each one."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from typing import Any
@@ -55,6 +56,8 @@ class OneCallToolNode(ToolNode):
     """Runs a single call on the caller's thread. `ToolNode` would start a pool for it, at a fifth of a step's CPU."""
 
     def _func(self, input: Any, config: RunnableConfig, runtime: Runtime[Any]) -> Any:
+        if asyncio._get_running_loop():  # as in a notebook, where a tool could not start a loop of its own
+            return super()._func(input, config, runtime)
         call, config = input["tool_call"], ensure_config(config)
         config["metadata"]["lc_tool_call_id"] = call["id"]
         tool_runtime: ToolRuntime[Any, Any] = ToolRuntime(

@@ -31,6 +31,7 @@ class Ledger:
         self.said = ""  # by the user, since the last answer
         self.routes: set[j.Route] = set()  # those that the conversation has taken
         self.forgotten = 0  # where in the history views begin
+        self.heard_before: dict[str, str] = {}
         self.answering_run: str | None = None
         self.mode: j.Mode | None = None
         self.held: j.Role | None = None
@@ -91,9 +92,10 @@ class Ledger:
         self.history.append((event, self.desks[event.desk].audience))
 
     def _heard(self, event: j.Heard) -> None:
-        if event.speaker == "human":
+        again = self.heard_before.get(event.message) == event.digest
+        if event.speaker == "human" and not again:
             self.said = f"{self.said}\n\n{event.text}".strip()
-        elif event.speaker == "ai" and event.message not in self.seen:
+        elif event.speaker == "ai" and not again and event.message not in self.seen:
             self.said = ""
             self.routes.add("planned")  # how it came about is unknown
         self.seen[event.message] = event.digest
@@ -102,7 +104,7 @@ class Ledger:
         self.request.waited += event.at - self.history[-1][0].at
 
     def _forgotten(self, event: j.Forgotten) -> None:
-        self.forgotten, self.said = len(self.history), ""
+        self.forgotten, self.heard_before = len(self.history), self.seen
         self.seen, self.views, self.compactions, self.last_spent, self.shown = {}, {}, {}, {}, set()
 
     def _requested(self, event: j.Requested) -> None:
@@ -287,8 +289,6 @@ class Ledger:
 
     def _paused(self, event: j.Paused) -> None:
         self.pause = event
-        if "problem" in event.request:
-            self.answering_run = None
 
     def _decided(self, event: j.Decided) -> None:
         assert self.pause, "a decision follows a pause"

@@ -1,6 +1,5 @@
 """What a subgraph must do about the checkpoints of the graphs around it, which store theirs in the background."""
 
-from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
@@ -32,20 +31,23 @@ async def await_parents(io: Async, config: RunnableConfig) -> None:
             await io.sleep(WAIT_SECONDS)
 
 
-async def is_stale(io: Async, config: RunnableConfig, answer: Any) -> bool:
-    """Whether the answer cannot be meant for the current pause, because that has not been shown yet.
-
-    The outermost graph keeps a bare answer for whichever pause comes next, after a restart too, so it is erased here.
-    """
-    if is_keyed(config) or not (outermost := parents_of(config).get("")):
-        return False
+async def erase_bare_answer(io: Async, config: RunnableConfig) -> None:
+    """The outermost graph keeps its last bare answer, and after a restart would give it to the pause now beginning."""
     task, channel = BARE_ANSWER
-    for _ in range(PATIENCE):
-        saved = await stored(io, config, "", outermost)
-        if saved and (task, channel, answer) in map(tuple, saved.pending_writes or ()):
-            await io.method(saver_of(config), "put_writes", saved.config, [(channel, None)], task)
-            break
-        await io.sleep(WAIT_SECONDS)
+    outermost = parents_of(config).get("")
+    if outermost and (saved := await stored(io, config, "", outermost)):
+        await io.method(saver_of(config), "put_writes", saved.config, [(channel, None)], task)
+
+
+async def is_stale(io: Async, config: RunnableConfig) -> bool:
+    """Whether a parent's bare answer cannot be meant for the current pause, because that has not been shown yet."""
     running = get_runtime().execution_info
-    own = running and await stored(io, config, namespace_of(config), running.checkpoint_id)
-    return not (own and any(channel == INTERRUPT for _, channel, _ in own.pending_writes or ()))
+    if is_keyed(config) or not (parents_of(config) and running):
+        return False
+    checkpoint: str | None = running.checkpoint_id
+    while checkpoint and (saved := await stored(io, config, namespace_of(config), checkpoint)):
+        if any(channel == INTERRUPT for _, channel, _ in saved.pending_writes or ()):
+            return False
+        copied = saved.metadata.get("source") in ("fork", "update")
+        checkpoint = saved.parent_config["configurable"]["checkpoint_id"] if copied and saved.parent_config else None
+    return True

@@ -94,7 +94,17 @@ class Rules:
     def knows(self, record: RoutingRecord) -> bool:
         """Whether the model of a stored binding can still be used."""
         listed = self.registry.models.get(record.model)
-        return bool(listed and record.chosen_plugin_id in listed.providers and self.registry.row(record.key).usable)
+        usable = listed and record.chosen_plugin_id in listed.providers and self.registry.row(record.key).usable
+        return bool(usable and record.agent_type_id in self.profiles)
+
+    def successor(self, gone: RoutingRecord) -> RoutingRecord:
+        """The model that now stands where one that is gone stood on its ladder."""
+        if (role := gone.agent_type_id) not in self.profiles:
+            raise ValueError(f"This thread has unfinished work for the {role}. Build the graph with {role}= to go on.")
+        record = self.resolve(role, gone.task_class)
+        while record.stage < gone.stage and (stronger := self.registry.escalate(record)):
+            record = stronger
+        return record
 
     def effects_of(self, tool: str) -> Effects:
         """A tool that middleware adds to a request declares nothing."""

@@ -1,7 +1,7 @@
 """The coordinator hands work out, or takes a bounded piece of it itself."""
 
 from routing_graph import journal as j
-from routing_graph.facts import effects, listed
+from routing_graph.facts import effects, listed, recap
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
 from routing_graph.policy import PolicyError
@@ -19,7 +19,7 @@ def delegate(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Delega
         return [
             receipt(desk, call, f"{work.id} continues with the {work.desk.profile}.", handoff=True),
             *resume(rules, work, asked.direction),
-            *([j.Note(desk=work.id, text=handover(ledger, work), public=True)] if _is_forgotten(ledger, work) else []),
+            *reminder(ledger, work),
             j.Note(desk=work.id, text=f"Continue {work.id}. {_direction(asked.direction)}".strip(), public=True),
         ]
     replaced = _paused(ledger, asked) if asked.operation == "replace" else None
@@ -74,8 +74,13 @@ def _direction(text: str) -> str:
     return text and f"New direction from the coordinator: {text}"
 
 
-def _is_forgotten(ledger: Ledger, work: Assignment) -> bool:
-    return any(event is work.assigned for event, _ in ledger.history[: ledger.forgotten])
+def reminder(ledger: Ledger, work: Assignment) -> list[Event]:
+    """What a worker needs to go on, if its view has started anew since it was assigned."""
+    if not ledger.forgotten or work.assigned.at > ledger.history[ledger.forgotten][0].at:
+        return []
+    text = recap(work) if work.deliveries else handover(ledger, work)
+    question = f"\nThe coordinator asks: {work.recovery.question}" if work.recovery else ""
+    return [j.Note(desk=work.id, text=text + question, public=True)]
 
 
 def resume(rules: Rules, work: Assignment, direction: str) -> list[Event]:

@@ -7,6 +7,7 @@ from routing_graph.facts import call_line, check_line, effects, listed, outdated
 from routing_graph.journal import Event
 from routing_graph.ledger import Ledger
 from routing_graph.pauses import waiver
+from routing_graph.protocol.delegation import reminder
 from routing_graph.protocol.operations import REQUEST, Judge, Read
 from routing_graph.protocol.results import Refusal, receipt, require
 from routing_graph.protocol.returns import require_alone
@@ -34,7 +35,8 @@ def judge(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Judge) ->
     require(unit.suspended, "No assessment is suspended. Go on with it.")
     events: list[Event] = [j.Reassessed()]
     for work in recovering:
-        events += [j.Moved(desk=work.id, to="continued"), j.Note(desk=work.id, text="Go on with the recovery.")]
+        events += [j.Moved(desk=work.id, to="continued"), *reminder(ledger, work)]
+        events.append(j.Note(desk=work.id, text="Go on with the recovery."))
     return [*events, receipt(desk, call, f"The assessment of {unit.id} is resumed.", handoff=bool(recovering))]
 
 
@@ -141,7 +143,9 @@ def _require_acceptable(ledger: Ledger, unit: Unit, asked: Judge) -> None:
 
 
 def _in_view(ledger: Ledger, rules: Rules, ref: str) -> bool:
-    return ref in ledger.shown or not (rules.projection or ledger.coordinator.view in ledger.compactions)
+    return ref in ledger.shown or not (
+        rules.projection or ledger.forgotten or ledger.coordinator.view in ledger.compactions
+    )
 
 
 def _recover(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Judge) -> list[Event]:
@@ -163,6 +167,7 @@ def _recover(ledger: Ledger, rules: Rules, desk: Desk, call: Call, asked: Judge)
     return [
         receipt(desk, call, f"The question goes to the {work.desk.profile}.", shows=refs, handoff=True),
         j.Recovery(desk=work.id, question=asked.question, paths=asked.paths),
+        *reminder(ledger, work),
         j.Note(desk=work.id, text=note, public=True),
     ]
 

@@ -84,12 +84,16 @@ def _latest(said: list[tuple[bool, str]], room: int) -> list[str]:
 
 def _state(ledger: Ledger, rules: Rules, desk: Desk, since: int, room: int) -> Iterator[str]:
     work = ledger.assignments.get(desk.id)
-    past = [event for event, audience in ledger.history[:since] if audience == desk.audience and event.desk == desk.id]
+    known = ledger.history[ledger.forgotten :]
+    past = [
+        event
+        for event, audience in known[: since - ledger.forgotten]
+        if (audience, event.desk) == (desk.audience, desk.id)
+    ]
     notes = [event for event in past if isinstance(event, j.Note)]
     if work:
         # Public notes are the contract and the coordinator's directions. The last note may be a failed check.
         yield from (runtime(clip(note.text, room)) for note in notes if note.public or note is notes[-1])
-        calls = work.calls
     else:
         yield runtime(standing(ledger, rules))
         for assignment in ledger.unit.assignments[-3:] if ledger.unit else ():
@@ -97,7 +101,7 @@ def _state(ledger: Ledger, rules: Rules, desk: Desk, since: int, room: int) -> I
             for delivery in assignment.deliveries[-1:]:
                 yield runtime(f"{clip(delivery.facts, room // 8)}\nIts evidence has left your view: recover it by ref.")
                 yield data(f"the report on {assignment.id}", clip(fields(delivery.report), room // 6))
-        calls = [evidence for evidence in ledger.evidence.values() if evidence.result.desk == desk.id]
+    calls = [ledger.evidence[e.ref] for e, _ in known if isinstance(e, j.Result) and e.ref and e.desk == desk.id]
     if calls:
         selected = f"\nSelected as evidence: {', '.join(work.selected)}." if work and work.selected else ""
         yield runtime("\n".join(effects(calls)) + selected)

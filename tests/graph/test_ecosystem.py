@@ -9,69 +9,24 @@ from langchain.agents import AgentState, create_agent
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain.tools import ToolRuntime, tool
 from langchain_core.callbacks import BaseCallbackHandler
-from langchain_core.messages import RemoveMessage, SystemMessage, ToolMessage
+from langchain_core.messages import SystemMessage, ToolMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 from pydantic import BaseModel
 
 from routing_graph import Profile
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
-from tests.graph.world import CONFIG, Thread, expect
+from tests.graph.world import CONFIG, Thread, expect, texts
 
 READ, WRITE = call("read", path="a"), call("write", path="a")
 HELLO = {"messages": [("user", "Hello.")]}
-APPROVE = Command(resume={"decisions": [{"type": "approve"}]})
 
 
 class Verdict(BaseModel):
     """The verdict."""
 
     score: int
-
-
-def inside(graph, saver):
-    return StateGraph(MessagesState).add_node("inner", graph).add_edge(START, "inner").compile(saver)
-
-
-def texts(output):
-    return [message.text for message in output["messages"]]
-
-
-def test_a_subgraph_pauses_and_resumes_through_its_parent(saver):
-    thread = Thread([assign(), close()], [WRITE, submit()], interrupt_on={"write": True}, checkpointer=None)
-    parent = inside(thread.graph, saver)
-    assert parent.invoke(HELLO, CONFIG)["__interrupt__"][0].value["kind"] == "approval"
-    assert (texts(parent.invoke(APPROVE, CONFIG)), thread.world.ran) == (["Hello.", "Done."], ["write a"])
-
-
-@pytest.mark.parametrize("remembers", [None, True])
-def test_a_subgraph_keeps_its_history_only_when_asked_to(remembers, saver):
-    thread = Thread([assign(), close(), "Again."], [READ, submit()], checkpointer=remembers)
-    parent = inside(thread.graph, saver)
-    parent.invoke(HELLO, CONFIG)
-    assert texts(parent.invoke(HELLO, CONFIG)) == ["Hello.", "Done.", "Hello.", "Again."]
-    last = thread.coordinator.requests[-1].text
-    assert ("alpha" in last, last.count("Hello.")) == (bool(remembers), 2)
-
-
-def test_a_subgraphs_write_is_not_repeated_after_a_crash(saver):
-    class Crash(BaseException):
-        pass
-
-    log = []
-
-    def launch() -> str:
-        """Launch."""
-        log.append("launched")
-        raise Crash
-
-    worker = [call("launch"), expect("Uncertain", submit())]
-    parent = inside(Thread([assign(), close()], worker, tools=[launch], checkpointer=None).graph, saver)
-    with pytest.raises(Crash):
-        parent.invoke(HELLO, CONFIG)
-    assert (texts(parent.invoke(None, CONFIG))[-1], log) == ("Done.", ["launched"])
 
 
 def test_the_graph_works_as_a_tool_and_its_messages_suit_another_agent():
@@ -86,18 +41,6 @@ def test_the_graph_works_as_a_tool_and_its_messages_suit_another_agent():
     assert texts(outer.invoke(HELLO))[-1] == "Alpha."
     said = Thread([assign(), close()], [READ, submit()]).say().output["messages"]
     assert texts(create_agent(ScriptedModel("Fine.")).invoke({"messages": [*said, ("user", "Well?")]}))[-1] == "Fine."
-
-
-def test_a_routing_graph_works_inside_anothers_tool(sql_saver):
-    inner = Thread([assign(), close("Inner.")], [WRITE, submit()], interrupt_on={"write": True}, checkpointer=None)
-
-    def nested() -> str:
-        """Run the inner graph."""
-        return inner.graph.invoke(HELLO)["messages"][-1].text
-
-    worker = [call("nested"), expect("Inner.", submit())]
-    outer = Thread([assign(), close()], worker, tools=[nested], checkpointer=sql_saver)
-    assert (outer.say().decide("approve").done(), inner.world.ran) == ("Done.", ["write a"])
 
 
 def test_the_graph_works_as_a_deepagents_subagent():
@@ -260,31 +203,6 @@ def test_traces_carry_profile_unit_and_assignment():
     traced = []
     Thread([assign(), close()], [READ, submit()]).send(HELLO, CONFIG | {"callbacks": [Tracer()]})
     assert traced == [["executor", "u1", "a1"]]
-
-
-@pytest.mark.parametrize("retry", [None, APPROVE])
-def test_a_subgraph_does_not_take_an_old_answer_for_a_new_one(saver, retry):
-    worker = [call("run", command="ls"), ValueError("400"), call("run", command="drop"), submit()]
-    thread = Thread([assign(), close()], worker, interrupt_on={"run": True}, checkpointer=None)
-    parent = inside(thread.graph, saver)
-    parent.invoke(HELLO, CONFIG)
-    with pytest.raises(ValueError, match="400"):
-        parent.invoke(APPROVE, CONFIG)
-    assert all("__interrupt__" in parent.invoke(given, CONFIG) for given in (retry, None))
-    assert thread.world.ran == ["run ls"]
-    assert texts(parent.invoke(APPROVE, CONFIG))[-1] == "Done."
-
-
-def test_a_removed_message_reaches_no_model_and_paused_work_goes_on(saver):
-    coordinator = [
-        "Noted.",
-        assign("Run it."),
-        expect("Go on.", call("delegate_work", operation="continue"), absent="hunter2"),
-    ]
-    worker = [call("run", command="x"), expect("Run it.", submit(), absent="hunter2")]
-    thread = Thread([*coordinator, close()], worker, interrupt_on={"run": True}, checkpointer=saver)
-    secret = thread.say("It is hunter2.").say("Work.").output["messages"][0]
-    assert thread.send({"messages": [RemoveMessage(secret.id), ("user", "Go on.")]}).done() == "Done."
 
 
 def test_an_artifact_that_is_no_data_is_kept_as_text():

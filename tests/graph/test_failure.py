@@ -8,7 +8,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.runtime import RunControl
 from langgraph.types import Command, interrupt
 
-from routing_graph import lineage, read_only
+from routing_graph import Limits, Profile, lineage, read_only
 from routing_graph.checkpointers import ConflictError
 from routing_graph.testing import ScriptedModel, assign, call, close, submit
 from tests.graph.world import CONFIG, Thread, expect
@@ -231,7 +231,7 @@ def test_a_write_that_paused_itself_is_uncertain_after_new_input(saver):
 def test_a_servers_retry_of_an_answer_approves_nothing_else():
     worker = [call("run", command="one"), call("run", command="two")]
     thread = Thread([assign()], worker, interrupt_on={"run": True}).say()
-    for _ in range(2):
+    for _ in range(3):
         thread.send(Command(resume=APPROVE), {"configurable": {"thread_id": "1", "run_id": "same"}})
     assert (thread.world.ran, thread.asked) == (["run one"], ["run"])
 
@@ -242,6 +242,33 @@ def test_a_thread_resumes_on_a_model_that_replaced_its_own():
         thread.say()
     thread.executor = ScriptedModel(expect("alpha", submit()), model="new")
     assert (thread.send(None).done(), thread.assignment.record.model) == ("Done.", "new")
+
+
+def test_escalated_work_stays_on_its_rung_when_that_model_is_replaced():
+    def worker(strong):
+        return Profile(ScriptedModel(submit(), model="weak"), escalate_to=[strong])
+
+    options = {"checked": True, "limits": Limits(attempts=1), "interrupt_on": {"write": True}}
+    thread = Thread([assign(checks=["tests"]), close()], worker(ScriptedModel(WRITE, model="old")), **options).say()
+    thread.executor = worker(ScriptedModel(submit(), model="new"))
+    assert thread.decide("approve").assignment.record.model == "new"
+
+
+def test_work_for_a_role_that_is_gone_waits_with_a_clear_error():
+    thread = Thread([assign(worker="helper"), "Stopped."], helper=[WRITE], interrupt_on={"write": True}).say()
+    helper, thread.helper = thread.helper, None
+    with pytest.raises(ValueError, match="Build the graph with helper="):
+        thread.say("Stop.")
+    thread.helper = helper
+    assert thread.send(None).done().startswith("Stopped.")
+
+
+async def test_a_sync_tool_may_start_a_loop_though_the_caller_has_one():
+    def fetch() -> str:
+        """Fetch."""
+        return asyncio.run(asyncio.sleep(0, "fetched"))
+
+    assert Thread([assign(), close()], [call("fetch"), expect("fetched", submit())], tools=[fetch]).say().done()
 
 
 @pytest.mark.parametrize("asynchronous", [False, True])

@@ -140,3 +140,7 @@ def expect(text, then, *, absent=()):
 
 def edit(name, /, **args):
     return {"type": "edit", "edited_action": {"name": name, "args": args}}
+
+
+def texts(output):
+    return [message.text for message in output["messages"]]
