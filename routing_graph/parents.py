@@ -1,6 +1,5 @@
 """What a subgraph must do about the checkpoints of the graphs around it, which store theirs in the background."""
 
-
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.serde.types import INTERRUPT
