@@ -5,7 +5,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import interrupt
 
 from routing_graph import pauses
-from routing_graph.arrivals import CONTROLS
+from routing_graph.arrivals import controls_in
 from routing_graph.io import Async
 from routing_graph.journal import Data, plain
 from routing_graph.ledgers import open_ledger
@@ -20,7 +20,7 @@ class Human(Shell):
     async def run(self, io: Async, state: Data, config: RunnableConfig) -> Data:
         with open_ledger(state["journal"]) as ledger:
             pause, steered = ledger.pause, has_input(state, ledger)
-        passed = {key: state[key] for key in CONTROLS if state.get(key)}
+        passed = controls_in(state)
         try:
             if pause:
                 answer = interrupt(pauses.payload(pause))

@@ -22,14 +22,17 @@ SHORTCUT_SECONDS = 0.1
 SHORTCUT_CHARS = 2_000
 
 
+def has_message(state: j.Data, ledger: Ledger) -> bool:
+    return any(message.id not in ledger.seen for message in state["messages"][-1:])
+
+
 def has_input(state: j.Data, ledger: Ledger) -> bool:
-    unseen = any(message.id not in ledger.seen for message in state["messages"][-1:])
-    return unseen or any(state.get(key) for key in arrivals.CONTROLS)
+    return has_message(state, ledger) or bool(arrivals.controls_in(state))
 
 
 async def take_in(visit: Visit) -> None:
     ledger, rules, state = visit.ledger, visit.rules, visit.state
-    controls = {key: state[key] for key in arrivals.CONTROLS if state.get(key)}
+    controls = arrivals.controls_in(state)
     arrivals.check_controls(rules, controls)
     was_held = ledger.held
     controls |= _take_answer(visit)

@@ -12,12 +12,12 @@ from langgraph.types import Command
 
 from routing_graph import journal as j
 from routing_graph import steps
-from routing_graph.arrivals import CONTROLS
+from routing_graph.arrivals import controls_in
 from routing_graph.flow import decide, settle
 from routing_graph.internals import saver_of
 from routing_graph.io import ASYNC, BLOCKING, Async, drive
 from routing_graph.ledgers import open_ledger
-from routing_graph.nodes.intake import has_input, take_in
+from routing_graph.nodes.intake import has_input, has_message, take_in
 from routing_graph.nodes.visit import Visit
 from routing_graph.rows import rows
 from routing_graph.rules import Rules
@@ -68,7 +68,7 @@ class Edge(Shell):
 
     async def run(self, io: Async, state: j.Data, config: RunnableConfig) -> str:
         with open_ledger(state["journal"]) as ledger:
-            if any(message.id not in ledger.seen for message in state["messages"][-1:]):
+            if has_message(state, ledger):
                 return "intake"
             target = node_of(ledger.settled or decide(ledger, self.rules(config)))
         return target if target in self.targets else "intake"
@@ -94,7 +94,7 @@ class Node(Shell):
                 await self.body(visit, step)
             settle(ledger, rules)
             update = _update(visit)
-        if any(state.get(key) for key in CONTROLS):
+        if controls_in(state):
             update.setdefault("messages", [])  # a run that writes no output channel would return None
         for event in update.get("journal", ()):
             if event["type"] != "Proposed":  # middleware may yet redact it

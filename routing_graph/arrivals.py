@@ -17,6 +17,10 @@ CONTROLS = ("hold", "mode", "route", "mark")
 MARKS = ("human-approved", "published", "deployed")
 
 
+def controls_in(state: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: state[key] for key in CONTROLS if state.get(key)}
+
+
 def check_controls(rules: Rules, controls: Mapping[str, Any]) -> None:
     choices = {"hold": (*rules.profiles, "release"), "mode": rules.modes, "route": (*ROUTES, "auto")}
     for key in choices.keys() & controls.keys():

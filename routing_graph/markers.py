@@ -59,7 +59,7 @@ class Marker:
         return next(key for attempt in count() if _id(key := _id(f"{self.name} {attempt}")) not in marks)
 
     async def _read(self) -> tuple[RunnableConfig | None, dict[str, Any]]:
-        for checkpoint in self.anchors if self.saver else ():
+        for checkpoint in self.anchors:
             if saved := await stored(self.io, self.config, namespace_of(self.config), checkpoint):
                 return saved.config, {
                     task: value for task, channel, value in saved.pending_writes or () if channel == CHANNEL
